@@ -1,0 +1,62 @@
+"""Free probability that checks its own predictions.
+
+The names in `__all__` are the public interface. Those that need JAX or SciPy load on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from freeprob._measures.convert import as_law
+from freeprob._measures.density import from_density
+from freeprob._measures.discrete import Discrete, PointMass
+from freeprob._measures.law import Law
+from freeprob._measures.named import FreePoisson, MarchenkoPastur, Semicircle, Uniform
+from freeprob._models.frp import effective_dimension, effective_ridge
+from freeprob._roots import ConvergenceError
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConvergenceError",
+    "Discrete",
+    "Estimate",
+    "FreePoisson",
+    "Law",
+    "MarchenkoPastur",
+    "PointMass",
+    "Semicircle",
+    "Uniform",
+    "Verdict",
+    "as_law",
+    "effective_dimension",
+    "effective_ridge",
+    "from_density",
+    "haar_orthogonal",
+    "simulate_effective_dimension",
+    "verify_effective_dimension",
+]
+
+_LAZY = {
+    "Estimate": "_simulation.runner",
+    "Verdict": "_verification.verdict",
+    "haar_orthogonal": "_simulation.ensembles",
+    "simulate_effective_dimension": "_simulation.frp",
+    "verify_effective_dimension": "_verification.frp",
+}
+
+if TYPE_CHECKING:
+    from freeprob._simulation.ensembles import haar_orthogonal
+    from freeprob._simulation.frp import simulate_effective_dimension
+    from freeprob._simulation.runner import Estimate
+    from freeprob._verification.frp import verify_effective_dimension
+    from freeprob._verification.verdict import Verdict
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'freeprob' has no attribute {name!r}")
+        return getattr(import_module(f"freeprob.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""What a law is: the base class, named laws, discrete laws and laws from a density."""

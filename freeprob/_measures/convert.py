@@ -1,0 +1,55 @@
+"""Arrays and SciPy distributions in the place of laws."""
+
+from typing import Any
+
+import numpy as np
+
+from freeprob._checks import finite, require
+from freeprob._measures.density import from_density
+from freeprob._measures.discrete import Discrete
+from freeprob._measures.law import Law
+
+MAX_LATTICE = 10**7
+
+
+def as_law(value: Any, name: str = "value") -> Law:
+    """The law that a `Law`, a 1-D array of eigenvalues or a bounded SciPy distribution stands for.
+
+    Every function that takes a law does this itself. `name` is what error messages call the argument.
+
+    >>> from scipy import stats
+    >>> round(as_law(stats.beta(2, 2)).var(), 12), as_law([1, 3]).mean()
+    (0.05, 2.0)
+    """
+    if isinstance(value, Law):
+        return value
+    if isinstance(value, type):
+        raise TypeError(f"{name} must be a law, got the class {value.__name__}; call it with its parameters")
+    if hasattr(value, "support") and hasattr(value, "median"):
+        return _from_scipy(value, name)
+    shape = finite(name, value).shape
+    if len(shape) != 1 or not shape[0]:
+        hint = {0: "; for one value, use PointMass", 2: "; for a data matrix, use Discrete.from_data"}
+        raise ValueError(
+            f"{name} must be a law or a non-empty 1-D array of eigenvalues, got shape {shape}"
+            + hint.get(len(shape), "")
+        )
+    return Discrete(value)
+
+
+def _from_scipy(distribution: Any, name: str) -> Law:
+    try:
+        ends = np.array(distribution.support(), float)
+    except TypeError:
+        raise TypeError(f"{name} must be a distribution with its parameters, as in stats.beta(2, 3)") from None
+    if ends.shape != (2,) or np.isnan(ends).any():
+        raise ValueError(f"{name} must be one distribution with valid parameters, got support {ends.tolist()}")
+    require(f"the support of {name}", ends, np.isfinite(ends), "bounded (truncate the law)")
+    if not (hasattr(distribution, "pmf") and distribution.pmf(distribution.median()) > 0):
+        return from_density(distribution.pdf, ends)
+    family = getattr(distribution, "dist", distribution)
+    if hasattr(family, "xk"):
+        return Discrete(family.xk + (ends[0] - family.xk.min()), family.pk)
+    require(f"the width of {name}", np.ptp(ends), np.ptp(ends) <= MAX_LATTICE, f"at most {MAX_LATTICE:,}")
+    points = np.arange(ends[0], ends[1] + 0.5)
+    return Discrete(points, distribution.pmf(points))

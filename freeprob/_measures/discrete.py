@@ -1,0 +1,105 @@
+"""Laws made of atoms alone: spectra, and the spectra of data."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeprob._checks import Array, finite, frozen, require, single
+from freeprob._measures.law import Law
+from freeprob._measures.resolvent import Resolvent, sum_over_points
+from freeprob._roots import EPS
+
+
+class Discrete(Law):
+    """Σ weights[i]·δ(points[i]), with the weights divided by their sum. They are equal by default.
+
+    An eigensolver leaves zero eigenvalues just off 0. So if the only negative points are within rounding
+    of 0, relative to the largest point and in the array's own precision, they become 0, along with the
+    positive points of the same size.
+
+    >>> Discrete([0, 0, 1, 3]).atoms()
+    (array([0., 1., 3.]), array([0.5 , 0.25, 0.25]))
+    """
+
+    _points: Array
+    _weights: Array  # not normalised, so that thirds stay exact at any precision
+    _masses: Array
+
+    def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
+        values = finite("points", points)
+        if values.ndim != 1 or not values.size:
+            hint = "; for a data matrix, use Discrete.from_data" if values.ndim == 2 else ""
+            raise ValueError(f"points must be a non-empty 1-D array, got shape {values.shape}{hint}")
+        shares = np.ones(values.size) if weights is None else finite("weights", weights)
+        if shares.shape != values.shape:
+            raise ValueError(f"weights must have the shape of points, {values.shape}, got {shares.shape}")
+        require("weights", shares, shares >= 0, "non-negative")
+        require("the sum of weights", shares.sum(), 0 < shares.sum() < np.inf, "positive and finite")
+        eps = np.finfo(np.float32).eps if np.asarray(points).dtype == np.float32 else EPS
+        if 0 < -values.min() <= float(eps) * max(100, 10 * values.size**0.5) * values.max():
+            values = np.where(values <= -4 * values.min(), 0.0, values)
+        unique, index = np.unique(values[shares > 0], return_inverse=True)
+        merged = np.bincount(index, shares[shares > 0])
+        self._set(_points=frozen(unique), _weights=frozen(merged), _masses=frozen(merged / merged.sum()))
+
+    @staticmethod
+    def from_data(samples: ArrayLike) -> "Discrete":
+        """The law of the d eigenvalues of XXᵀ = Σ xᵢxᵢᵀ, for p samples xᵢ in the rows of a p×d array.
+
+        The data are neither centred nor divided by p or d, as in the kernel Kᵢⱼ = ⟨xᵢ, xⱼ⟩.
+
+        >>> Discrete.from_data([[3, 0, 0], [0, 2, 0]]).atoms()[0]
+        array([0., 4., 9.])
+        """
+        data = finite("samples", samples)
+        if data.ndim != 2 or not data.size:
+            raise ValueError(f"samples must be a 2-D array with a sample in each row, got shape {data.shape}")
+        singular = np.linalg.svd(data, compute_uv=False)  # the Gram matrix would lose half of the digits
+        singular = singular[singular > EPS * max(data.shape) * singular[0]]
+        require("the norm of samples", singular, singular < 1e150, "below 1e150")
+        return Discrete(np.append(singular**2, np.zeros(data.shape[1] - singular.size)))
+
+    def __repr__(self) -> str:
+        if self._points.size > 6:
+            return "Discrete(<{:,} atoms in [{:.6g}, {:.6g}]>)".format(self._points.size, *self.support())
+        equal = np.ptp(self._weights) == 0
+        return f"Discrete({self._points.tolist()}{'' if equal else f', weights={self._weights.tolist()}'})"
+
+    def atoms(self) -> tuple[Array, Array]:
+        return self._points, self._masses
+
+    def _resolvent(self, z: Array) -> Resolvent:
+        return sum_over_points(z, self._points, self._masses)
+
+    def _moments(self, order: int, centre: float) -> list[float]:
+        return [float(self._masses @ (self._points - centre) ** k) for k in range(1, order + 1)]
+
+    def _precise_cauchy(self, z: Any) -> Any:
+        from mpmath import fsum
+
+        weights, points = self._weights.tolist(), self._points.tolist()
+        return fsum(w / (z - t) for w, t in zip(weights, points, strict=True)) / fsum(weights)
+
+
+class PointMass(Discrete):
+    """All of the mass at one location: the law of location·I. X = I has the law `PointMass(1)`.
+
+    >>> PointMass(4).s_transform(0.5)
+    0.25
+    """
+
+    location: float
+
+    def __init__(self, location: float) -> None:
+        self._set(location=single("location", finite("location", location)))
+        super().__init__([self.location])
+
+    def __repr__(self) -> str:
+        return f"PointMass({self.location!r})"
+
+    def _r_transform(self, z: Array) -> Array:
+        return np.full_like(z, self.location)
+
+    def _s_transform(self, z: Array) -> Array:
+        return np.full_like(z, 1 / self.location) if self.location else super()._s_transform(z)

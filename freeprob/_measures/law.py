@@ -1,0 +1,292 @@
+"""The base class of laws: a family states the formulas that it knows, and the base derives the rest."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeprob._checks import Array, finite, numbers, require, unwrap, whole
+from freeprob._measures.cumulants import cumulants_from_moments
+from freeprob._measures.resolvent import Resolvent, invert
+from freeprob._roots import EPS, LOG_TINY, solve_increasing
+
+MAX_ORDER = 200
+
+
+class Law(ABC):
+    """A compactly supported probability law on the real line: atoms, plus a density on some intervals.
+
+    Laws are immutable. Methods take scalars or arrays, and a scalar in gives a scalar out. Use this class
+    for type hints and `isinstance`; its underscored hooks are private.
+
+    >>> import freeprob as fp
+    >>> mu = fp.MarchenkoPastur(2)
+    >>> mu.atoms(), mu.cdf(0.1), mu.var()
+    ((array([0.]), array([0.5])), 0.5, 2.0)
+    """
+
+    # What a family supplies. Arrays are 1-D and already checked, and floating-point warnings are off.
+
+    @abstractmethod
+    def _resolvent(self, z: Array) -> Resolvent:
+        """At real z off the support, or at complex z with Im z ≥ 0 (on the axis, the limit from above)."""
+
+    @abstractmethod
+    def _moments(self, order: int, centre: float) -> list[float]:
+        """E[(x − centre)^k] for k = 1 … order."""
+
+    def _density(self, x: Array) -> Array:
+        """At x inside `intervals()`."""
+        return -self._resolvent(x + 0j).g.imag / np.pi
+
+    def _continuous_cdf(self, x: Array) -> Array:
+        """The continuous part's mass up to x, for x between the ends of `intervals()`."""
+        raise NotImplementedError
+
+    def _cumulants(self, order: int) -> list[float]:
+        mean = self.mean()  # centring first avoids most of the cancellation
+        return [mean, *cumulants_from_moments([0.0, *self._moments(order, mean)[1:]])[1:]]
+
+    def _precise_cauchy(self, z: Any) -> Any:
+        """G(z) at mpmath's working precision, for a real z left of the support."""
+        raise ValueError(f"dps is not available for {self!r}, which is known in float64 only")
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"laws are immutable; make a new one instead of setting {name}")
+
+    def __delattr__(self, name: str) -> None:
+        self.__setattr__(name, None)
+
+    # The law as a distribution
+
+    def atoms(self) -> tuple[Array, Array]:
+        """The locations of the atoms, in increasing order, and their masses."""
+        return np.empty(0), np.empty(0)
+
+    def intervals(self) -> list[tuple[float, float]]:
+        """The support of the continuous part, as sorted (low, high) pairs."""
+        return []
+
+    def support(self) -> tuple[float, float]:
+        """The least and greatest points of the support, atoms included."""
+        points = np.append(self.atoms()[0], self.intervals())
+        return float(points.min()), float(points.max())
+
+    @np.errstate(all="ignore")
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density of the continuous part: it integrates to 1 minus the mass of the atoms."""
+        x = numbers("x", x)
+        inside, density = self._in_intervals(x), np.zeros(x.shape)
+        if inside.any():
+            density[inside] = self._density(x[inside])
+        return unwrap(density)
+
+    @np.errstate(all="ignore")
+    def cdf(self, x: ArrayLike) -> Any:
+        """P(X ≤ x), atoms included."""
+        x = numbers("x", x)
+        locations, masses = self.atoms()
+        running = np.append(0, np.cumsum(masses, dtype=np.longdouble)).astype(float)
+        total = running[np.searchsorted(locations, x.ravel(), side="right")]
+        if spans := self.intervals():
+            past = x.ravel() > spans[0][0]
+            total[past] += self._continuous_cdf(np.minimum(x.ravel()[past], spans[-1][1]))
+        return unwrap(np.where(x >= self.support()[1], 1.0, np.clip(total, 0, 1).reshape(x.shape)))
+
+    def ppf(self, q: ArrayLike) -> Any:
+        """The least x of the support with cdf(x) ≥ q, for q in [0, 1]."""
+        q = numbers("q", q)
+        require("q", q, (q >= 0) & (q <= 1), "in [0, 1]")
+        flat, knots = q.ravel(), np.unique(np.append(self.atoms()[0], self.intervals()))
+        after = self.cdf(knots)
+        before = after - self._atom_mass(knots)
+        k = np.searchsorted(after * (1 + 4 * EPS), flat)  # the margin keeps q = 0.8 on the 8th of 10 atoms
+        k[flat == 1] = knots.size - 1
+        x = knots[k]
+        between = (k > 0) & (flat < before[k]) & self._in_intervals((knots[k - 1] + x) / 2)
+        k, level = k[between], flat[between]
+        low, width = knots[k - 1], knots[k] - knots[k - 1]
+
+        def equation(log_share: Array, which: Array) -> tuple[Array, Array]:
+            gap = width[which] * np.exp(log_share)
+            return self.cdf(low[which] + gap) - level[which], gap * self.pdf(low[which] + gap)
+
+        start = np.log((level - after[k - 1]) / (before[k] - after[k - 1]))
+        x[between] = low + width * np.exp(solve_increasing(equation, np.array(LOG_TINY), np.array(0), start))
+        return unwrap(x.reshape(q.shape))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
+        """Independent samples. `rng` is a seed or a NumPy generator."""
+        return self.ppf(np.random.default_rng(rng).random(size))
+
+    def mean(self) -> float:
+        """E[x]."""
+        return self.moment(1)
+
+    def var(self) -> float:
+        """E[(x − mean)²]."""
+        return self.free_cumulant(2)
+
+    def std(self) -> float:
+        """The square root of the variance."""
+        return self.var() ** 0.5
+
+    def median(self) -> float:
+        """ppf(1/2)."""
+        return self.ppf(0.5)
+
+    @np.errstate(all="ignore")
+    def moment(self, k: ArrayLike) -> Any:
+        """E[x^k], for whole k from 0 to 200."""
+        k = whole("k", k, 0, MAX_ORDER)
+        return _representable(k, [1.0, *self._moments(int(k.max(initial=1)), 0.0)])
+
+    @np.errstate(all="ignore")
+    def free_cumulant(self, k: ArrayLike) -> Any:
+        """κ_k in R(z) = Σ κ_k z^(k−1), for whole k from 1 to 200."""
+        k = whole("k", k, 1, MAX_ORDER)
+        return _representable(k, [0.0, *self._cumulants(int(k.max(initial=1)))])
+
+    # Transforms
+
+    @np.errstate(all="ignore")
+    def cauchy(self, z: ArrayLike) -> Any:
+        """G(z) = ∫ μ(dt)/(z − t), for complex z, or real z off the support.
+
+        On the support, x + 0j gives the limit from above, whose imaginary part is −π pdf(x).
+
+        >>> import freeprob as fp
+        >>> round(fp.Semicircle().cauchy(-3), 10), round(fp.Semicircle().cauchy(0j).imag, 10)
+        (-0.3819660113, -1.0)
+        """
+        z = finite("z", z, allow_complex=True)
+        return unwrap(self._anywhere(z, z.ravel(), "z").g.reshape(z.shape))
+
+    @np.errstate(all="ignore")
+    def psi(self, z: ArrayLike) -> Any:
+        """ψ(z) = ∫ zt/(1 − zt) μ(dt) = G(1/z)/z − 1, wherever G(1/z) is defined, and 0 at 0.
+
+        >>> import freeprob as fp
+        >>> fp.PointMass(1).psi(-1)
+        -0.5
+        """
+        z = finite("z", z, allow_complex=True)
+        result, away = np.asarray(z * self.mean()), np.abs(z) > np.finfo(float).tiny
+        result[away] = self._anywhere(z[away], 1 / z[away], "1/z").h
+        return unwrap(result)
+
+    @np.errstate(all="ignore")
+    def chi(self, z: ArrayLike) -> Any:
+        """χ, the inverse of ψ with χ(0) = 0, for a law with a non-zero mean.
+
+        For a law on [0, b], real z runs from μ({0}) − 1 to ψ(1/b), ends excluded. Any z at which the
+        inverse does not exist is refused.
+
+        >>> import freeprob as fp
+        >>> round(fp.PointMass(1).chi(-0.5), 12)
+        -1.0
+        """
+        z = finite("z", z, allow_complex=True)
+        return unwrap(self._chi_over_z(z.ravel()).reshape(z.shape) * z)
+
+    @np.errstate(all="ignore")
+    def s_transform(self, z: ArrayLike) -> Any:
+        """S(z) = χ(z)(1 + z)/z, on the domain of χ. A closed form is continued beyond it.
+
+        >>> import freeprob as fp
+        >>> fp.FreePoisson(3).s_transform(1), round(fp.Uniform(0, 1).s_transform(0), 12)
+        (0.25, 2.0)
+        """
+        z = finite("z", z, allow_complex=True)
+        return unwrap(self._s_transform(z.ravel()).reshape(z.shape))
+
+    @np.errstate(all="ignore")
+    def r_transform(self, z: ArrayLike) -> Any:
+        """R(z) = G⁻¹(z) − 1/z, on the branch with R(0) = mean.
+
+        For a law on [a, b], real z runs from G(a) to G(b), ends excluded. Any z at which the inverse does
+        not exist is refused. A closed form is continued beyond that domain.
+
+        >>> import freeprob as fp
+        >>> round(fp.Discrete([-1, 1]).r_transform(2 / 3), 12)
+        0.5
+        """
+        z = finite("z", z, allow_complex=True)
+        return unwrap(self._r_transform(z.ravel()).reshape(z.shape))
+
+    def _s_transform(self, z: Array) -> Array:
+        return self._chi_over_z(z) * (1 + z)
+
+    def _chi_over_z(self, z: Array) -> Array:
+        (low, high), mean = self.support(), self.mean()
+        radius, sign = max(-low, high), np.sign(mean)
+        if abs(mean) <= (16 * EPS * radius if low < 0 < high else 0):
+            raise ValueError(f"χ and S need a non-zero mean, and {self!r} has mean 0")
+        if low < 0 < high:
+            require("z", z, z.imag == 0, "real, for χ and S of a law with values of both signs")
+
+        def h(w: Array) -> tuple[Array, Array]:  # ψ(1/w), mirrored so that the mean is positive
+            sums = self._resolvent(np.conj(-w) if sign < 0 else w)
+            return (sums.h.conj(), -sums.dh.conj()) if sign < 0 else (sums.h, sums.dh)
+
+        low, high = sorted((sign * low, sign * high))
+        left = 0.0
+        if low < 0:  # ψ is convex on the real axis, and its inverse ends at the minimum
+
+            def falling(log_gap: Array, _: Array) -> tuple[Array, Array]:
+                return -h(low * (1 + np.exp(log_gap)))[1], np.array(np.nan)
+
+            left = low * (1 + np.exp(solve_increasing(falling, np.log([EPS]), -np.log([EPS]), np.zeros(1))[0]))
+        result, away = np.full(z.shape, 1 / mean, z.dtype), np.abs(z) > 1e-100
+        w = invert(h, z[away], (left, high), (low, high), abs(mean), radius)
+        result[away] = sign / (w * z[away])
+        return result
+
+    def _r_transform(self, z: Array) -> Array:
+        low, high = self.support()
+        result, away = np.full(z.shape, self.mean(), z.dtype), np.abs(z) * max(-low, high) > 1e-100
+        z = z[away]
+        w = invert(lambda w: self._resolvent(w)[:2], z, (low, high), (low, high), 1.0, 1.0)
+        sums = self._reflected(w)
+        result[away] = np.where(np.abs(z) * (high - low) < 1, sums.h / sums.g, w - 1 / z)
+        return result
+
+    # Shared by the methods above
+
+    def _atom_mass(self, x: Array) -> Array:
+        locations, masses = self.atoms()
+        k = np.searchsorted(locations, x)
+        return np.where(np.append(locations, np.nan)[k] == x, np.append(masses, 0)[k], 0)
+
+    def _in_intervals(self, x: Array) -> Array:
+        lows, highs = np.reshape(self.intervals(), (-1, 2)).T
+        return np.searchsorted(lows, x, side="right") > np.searchsorted(highs, x, side="left")
+
+    def _reflected(self, w: Array) -> Resolvent:
+        """The resolvent in either half-plane. An imaginary part of −0.0 counts as above the axis."""
+        if not np.iscomplexobj(w):
+            return self._resolvent(w)
+        sums = self._resolvent(w.real + 1j * np.abs(w.imag))
+        return Resolvent(*(np.where(w.imag < 0, part.conj(), part) for part in sums))
+
+    def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
+        """The resolvent at w, after refusing the points where it is infinite or two-valued."""
+        x = w.real[w.imag == 0]
+        at_edge = np.isin(x, self.intervals())
+        singular = self._atom_mass(x) > 0
+        singular[at_edge] |= self.pdf(x[at_edge]) > 0
+        require(name, x, ~singular, "off the atoms and hard edges, where the transform is infinite")
+        if not np.iscomplexobj(z):
+            off_support = at_edge | ~self._in_intervals(x)
+            require(name, x, off_support, "off the support (pass z + 0j for the boundary value)")
+        return self._reflected(w)
+
+
+def _representable(k: Array, by_order: list[float]) -> Any:
+    values = np.array(by_order)[k]
+    require("k", k, np.isfinite(values), "small enough for float64 at this law's scale")
+    return unwrap(values)
