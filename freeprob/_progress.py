@@ -1,0 +1,37 @@
+"""Progress of long runs, on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress
+
+_QUIET_SECONDS = 2.0
+_LOG_SECONDS = 10.0
+
+
+@contextmanager
+def progress_bar(description: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
+    """Yield a function that records work done. A terminal gets a bar, a log a line now and then."""
+    console = Console(stderr=True)
+    live = console.is_terminal or console.is_jupyter
+    bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+    task = bar.add_task(description, total=total)
+    due = time.monotonic() + (_QUIET_SECONDS if live else _LOG_SECONDS)
+
+    def advance(work: float) -> None:
+        nonlocal due
+        bar.advance(task, work)
+        if show and time.monotonic() >= due:
+            due = time.monotonic() + _LOG_SECONDS
+            if live:
+                bar.start()
+            else:
+                console.out(f"{description}: {bar.tasks[0].percentage:.0f}%", highlight=False)
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
