@@ -60,7 +60,7 @@ def simulate_effective_dimension(
     d, trials = count("d", d), count("trials", trials, 2, MAX_COUNT)
     law, n, ell, gamma, c = checked(nu, n, ell, gamma, c)
     options = ensemble, precision, memory, progress
-    (mean,), (stderr,) = simulate_sizes(law, n, ell, gamma, [d], [trials], seed, *options)
+    (mean,), (stderr,) = simulate_sizes(law, n, ell, gamma, [d], np.full((1, *n.shape), trials), seed, *options)
     return Estimate(unwrap(frozen(mean / c)), unwrap(frozen(stderr / c)), d, trials)
 
 
@@ -70,7 +70,7 @@ def simulate_sizes(
     ell: Array,
     gamma: Array,
     sizes: Sequence[int],
-    trials: Sequence[int],
+    trials: Array,
     seed: int,
     ensemble: str,
     precision: str,
@@ -87,12 +87,12 @@ def simulate_sizes(
 
     # Plan every run before starting any, so that a refusal comes at once.
     runs = []
-    for row, (d, draws) in enumerate(zip(sizes, trials, strict=True)):
-        columns = gaussian_columns(law, d)
-        trial_bytes = dtype.itemsize * d * (10 * d + 5 * (columns or d)) + 128 * (gamma.size + 4 * d)
-        cuts = [plan(d, draws, pair[0], trial_bytes, 6 * dtype.itemsize * d * d, memory) for pair in pairs]
+    for row, d in enumerate(sizes):
+        trial_bytes = dtype.itemsize * d * (10 * d + 5 * (gaussian_columns(law, d) or d)) + 128 * (gamma.size + 4 * d)
+        for pair in pairs:
+            draws = int(trials[row, ...][(n == pair[0]) & (ell == pair[1])].max())
+            runs.append((row, d, draws, pair, plan(d, draws, pair[0], trial_bytes, 6 * dtype.itemsize * d * d, memory)))
         realised(law, d)
-        runs += [(row, d, draws, *both) for both in zip(pairs, cuts, strict=True)]
 
     def cost(d: int, generators: int) -> float:
         return d**2.5 * (generators + 6)

@@ -1,0 +1,1 @@
+"""Verdicts that compare a prediction with its simulation."""
