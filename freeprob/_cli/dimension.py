@@ -1,0 +1,176 @@
+"""The commands on the effective dimension: predict, simulate and verify."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import tyro
+
+import freeprob as fp
+from freeprob._checks import Array, positive, whole
+from freeprob._cli.output import checked_plot, print_json
+from freeprob._cli.spectrum import Spectrum, SpectrumFlags
+from freeprob._table import format_table
+
+PAPER_N, PAPER_ELL = (256, 16, 4, 2), (1, 2, 4, 8)
+Counts = Annotated[tuple[float, ...] | None, tyro.conf.arg(metavar="INT [INT ...]")]
+
+
+@dataclass(frozen=True)
+class _Dimension(SpectrumFlags):
+    n: Counts = None
+    """Numbers of generators, paired in order with --ell. Without either, the paper's grid: 256 16 4 2."""
+    ell: Counts = None
+    """Word lengths. The paper's grid has 1 2 4 8."""
+    gamma: tuple[float, ...] | None = None
+    """Ridges. The default is the paper's ten, from 1e-4 to 1e-1."""
+    c: float | None = None
+    """p/d, to report d_eff/p as well. A data file has its own."""
+    json: bool = False
+    """Print JSON in place of the table."""
+    plot: Path | None = None
+    """Save a figure to this file: .png, .pdf or .svg."""
+
+    def setting(self) -> tuple[Spectrum, dict[str, Array], float | None]:
+        """The law, the grid of n, ell and gamma, and p/d if it is known."""
+        checked_plot(self.plot)
+        if (self.n is None) != (self.ell is None):
+            raise ValueError("give both --n and --ell, or neither for the paper's grid")
+        if () in (self.n, self.ell, self.gamma):
+            raise ValueError("--n, --ell and --gamma each need at least one value")
+        n, ell = whole("n", self.n or PAPER_N), whole("ell", self.ell or PAPER_ELL)
+        if n.size != ell.size and min(n.size, ell.size) > 1:
+            raise ValueError(f"--n and --ell are paired, so give as many of each, or one; got {n.size} and {ell.size}")
+        gamma = positive("gamma", self.gamma or np.geomspace(1e-4, 1e-1, 10))
+        if self.data and self.c is not None:
+            raise ValueError("--c is p/d, which the data file already fixes")
+        spectrum, grid = self.spectrum(), np.broadcast_arrays(n[:, None], ell[:, None], gamma)
+        c = spectrum.p / spectrum.d if spectrum.p and spectrum.d else self.c
+        if c is not None:
+            fp.effective_dimension(spectrum.law, 1, 1, 1, c=c)  # refuses an impossible c
+        return spectrum, dict(zip(("n", "ell", "gamma"), (a.ravel() for a in grid), strict=True)), c
+
+    def report(self, title: str, fields: dict[str, Any], columns: dict[str, Any]) -> None:
+        if self.json:
+            print_json(type(self).__name__.lower(), fields, columns)
+        else:
+            print(title, format_table(columns, rough=("stderr",)), sep="\n")
+
+    def draw(self, title: str, grid: dict[str, Array], *values: Any) -> None:
+        if self.plot:
+            from freeprob._plots.verdict import plot_comparison
+
+            plot_comparison(title, "d_eff/d", self.plot, grid, *values)
+
+
+def _units(share: Array, spectrum: Spectrum, c: float | None) -> dict[str, Array]:
+    """d_eff itself where d is known, its share of d, and its share of p where that is known."""
+    units = {"d_eff": share * spectrum.d} if spectrum.d else {}
+    return units | {"d_eff/d": share} | ({} if c is None else {"d_eff/p": share / c})
+
+
+def _fields(spectrum: Spectrum, c: float | None) -> dict[str, Any]:
+    return {"source": spectrum.source, "d": spectrum.d, "p": spectrum.p, "c": c}
+
+
+@dataclass(frozen=True)
+class Predict(_Dimension):
+    """Predict a kernel's effective dimension under free random projection (Theorem 5.1).
+
+    Example: freeprob predict --law marchenko-pastur 0.5 --n 2 --ell 8 --gamma 0.01 0.1
+    """
+
+    def run(self) -> int:
+        spectrum, grid, c = self.setting()
+        share = fp.effective_dimension(spectrum.law, *grid.values())
+        columns = grid | _units(share, spectrum, c) | {"kappa": fp.effective_ridge(spectrum.law, *grid.values())}
+        title = f"Prediction for {spectrum.source}"
+        self.report(title, _fields(spectrum, c), columns)
+        self.draw(title, grid, share)
+        return 0
+
+
+@dataclass(frozen=True)
+class _Random(_Dimension):
+    seed: int = 0
+    """It alone fixes the draws."""
+    ensemble: Literal["orthogonal", "unitary", "permutation"] = "orthogonal"
+    """The law of the generators."""
+    memory_gib: float = 2.0
+    """The budget for working arrays."""
+
+    def options(self) -> dict[str, Any]:
+        memory = positive("--memory-gib", self.memory_gib) * 2**30
+        return {"seed": self.seed, "ensemble": self.ensemble, "memory": memory}
+
+
+@dataclass(frozen=True)
+class Simulate(_Random):
+    """Simulate the effective dimension on matrices of one size, beside its predicted limit.
+
+    Example: freeprob simulate --n 4 --ell 4 --d 128 --trials 64 --plot simulation.png
+    """
+
+    d: int | None = None
+    """The size of the matrices. The default is the file's own, or 64."""
+    trials: int = 128
+    """The number of independent draws."""
+    precision: Literal["float64", "float32"] = "float64"
+    """float32 is refused where it cannot resolve gamma."""
+
+    def run(self) -> int:
+        spectrum, grid, c = self.setting()
+        d, arguments = (spectrum.d or 64) if self.d is None else self.d, (spectrum.law, *grid.values())
+        settings: dict[str, Any] = {"trials": self.trials, "precision": self.precision}
+        estimate = fp.simulate_effective_dimension(*arguments, d=d, **settings, **self.options())
+        limit = fp.effective_dimension(*arguments)
+        columns = grid | _units(estimate.mean, spectrum, c) | {"stderr": estimate.stderr, "prediction": limit}
+        title = f"Simulation for {spectrum.source}: {self.trials} trials at d = {d}"
+        fields = _fields(spectrum, c) | settings | {"size": d, "seed": self.seed, "ensemble": self.ensemble}
+        self.report(f"{title} (stderr and prediction are of d_eff/d)", fields, columns)
+        self.draw(title, grid, limit, estimate.mean, estimate.stderr)
+        return 0
+
+
+@dataclass(frozen=True)
+class Verify(_Random):
+    """Test the prediction against simulations extrapolated to infinite size. A failure exits with status 1.
+
+    Example: freeprob verify --data digits.csv --n 2 --ell 8 --gamma 0.01
+    """
+
+    prediction: tuple[float, ...] | None = None
+    """Rival values to test, one for each row: of d_eff/d, or of d_eff/p if --c is given."""
+    level: float = 0.01
+    """The greatest chance that a true prediction fails, over all rows together."""
+    sizes: tuple[int, ...] | None = None
+    """At least three matrix sizes. The default is 16 32 64 128, or what the law and ell need."""
+    trials: int | None = None
+    """The number of trials at the largest size."""
+
+    def run(self) -> int:
+        spectrum, grid, c = self.setting()
+        if self.prediction is not None and len(self.prediction) != grid["n"].size:
+            raise ValueError(
+                f"--prediction needs one value for each of {grid['n'].size} rows, got {len(self.prediction)}"
+            )
+        divisor = self.c or 1
+        settings: dict[str, Any] = {name: getattr(self, name) for name in ("prediction", "level", "sizes", "trials")}
+        verdict = fp.verify_effective_dimension(spectrum.law, *grid.values(), c=divisor, **settings, **self.options())
+        verdict = replace(verdict, quantity=f"{verdict.quantity.partition(' for ')[0]} for {spectrum.source}")
+        claimed = grid | _units(verdict.prediction * divisor, spectrum, c)
+        if self.json:
+            fields = {name: getattr(verdict, name) for name in ("quantity", "passed", "pvalue", "level", "sizes")}
+            results = ("prediction", "extrapolated", "error", "tolerance", "bias")
+            fields |= {"seed": self.seed, "ensemble": self.ensemble}
+            print_json(
+                "verify", _fields(spectrum, c) | fields, claimed | {key: getattr(verdict, key) for key in results}
+            )
+        else:
+            if spectrum.d:
+                print(f"Prediction for {spectrum.source}\n{format_table(claimed)}\n")
+            print(verdict)
+        if self.plot:
+            verdict.plot(self.plot)
+        return 0 if verdict.passed else 1

@@ -1,0 +1,47 @@
+"""The `freeprob` command: parse, run, print, and turn a user's mistake into one line."""
+
+import io
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from typing import Any
+
+import tyro
+
+import freeprob
+from freeprob._cli.dimension import Predict, Simulate, Verify
+
+_COMMANDS: dict[str, Any] = {"predict": Predict, "simulate": Simulate, "verify": Verify}
+_DESCRIPTION = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status 0 for success, 1 for a failed verdict, and 2 for a mistake in the input."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments == ["--version"]:
+        print(f"freeprob {freeprob.__version__}")
+        return 0
+    try:
+        return _parse(arguments or ["--help"]).run()
+    except (ValueError, TypeError, OSError, MemoryError, freeprob.ConvergenceError) as error:
+        print(f"freeprob: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parse(arguments: list[str]) -> Any:
+    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+    try:
+        with redirect_stderr(io.StringIO()) as panel:
+            return tyro.extras.subcommand_cli_from_dict(
+                _COMMANDS, prog="freeprob", description=_DESCRIPTION, args=arguments, config=config
+            )
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws its complaint in a box, whose first section names the cause.
+        inside = re.sub(r"\x1b\[[\d;]*m", "", panel.getvalue()).partition("\n")[2]
+        cause = re.sub(r"[│|]", " ", re.split(r"[─-]{4}", inside)[0]).strip().rstrip(".")
+        raise ValueError(f"{cause}; see --help") from None

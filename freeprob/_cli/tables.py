@@ -1,0 +1,142 @@
+"""Read a matrix of numbers from a .npy file, or from a text table as people save it."""
+
+import csv
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from freeprob._checks import Array, finite
+
+MAX_BYTES = 2**31
+MAX_ENTRIES = 2**28
+_SEPARATORS = ("\t", ";", "|", ",")  # the comma comes last, since it may be a decimal mark
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "?"}
+_NUMERIC = re.compile(r"[-+−(]?[.,]?\d[\d.,' \xa0\u202f]*([eE][-+−]?\d+)?[)%-]?|[-+]?(nan|inf|infinity)", re.I)
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+Row = tuple[int, list[str]]
+
+
+def read_matrix(path: Path, skip_rows: int | None = None, skip_columns: int | None = None) -> Array:
+    """The file's numbers. Skip counts of None mean: find any header, and refuse what may be an index."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_BYTES // 2**30} GiB")
+    try:
+        if path.suffix.lower() != ".npy":
+            return _read_text(path, skip_rows, skip_columns)
+        stored = np.lib.format.open_memmap(path, mode="r")  # reads no data yet, and never unpickles
+        if stored.size > MAX_ENTRIES or stored.ndim not in (1, 2) or stored.dtype.kind not in "biuf":
+            raise ValueError(
+                f"expected a 1-D or 2-D array of up to {MAX_ENTRIES:,} real numbers, got {stored.shape} {stored.dtype}"
+            )
+        matrix = np.array(stored if stored.ndim == 2 else stored[:, None])[skip_rows:, skip_columns:]
+        finite("every entry", matrix)
+        return matrix
+    except UnicodeError:
+        raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .npy") from None
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read_text(path: Path, skip_rows: int | None, skip_columns: int | None) -> Array:
+    with path.open(encoding="utf-8-sig") as file:
+        lines = (
+            (number, line.rstrip("\n\x1a"))
+            for number, line in islice(enumerate(file, start=1), skip_rows, None)
+            if line.strip(' \t\n,;|"\xa0\x1a') and not re.match(r"\s*#(?![A-Z/]+[!?0]|N/A)", line)
+        )
+        head = list(islice(lines, 200))
+        separator = _separator([line for _, line in head[len(head) // 2 :]])
+        rows = ((number, _split(line, separator)) for number, line in chain(head, lines))
+        header: list[str] = []
+        for first in rows:
+            if skip_rows is not None or _holds_data(first[1][skip_columns:]):
+                break
+            header = first[1]
+        else:
+            raise ValueError("found no row of numbers")
+        width = len(first[1])
+        named_index = bool(header) and (header[0].lower() in ("", "unnamed: 0") and len(header) == width)
+        start = int(named_index) if skip_columns is None else skip_columns
+        matrix = _parse(chain([first], rows), start, width)
+    if skip_rows is None and not header and matrix.shape[1] > 2 and _counts(matrix[0]):
+        raise ValueError(
+            f"line {first[0]} may be column numbers; pass --skip-rows {first[0]} if so, or 0 if it is data"
+        )
+    if skip_columns is None and min(matrix.shape[0] - 2, matrix.shape[1] - 1) > 0 and _counts(matrix[:, 0]):
+        raise ValueError(f"column {start + 1} may be row numbers; pass --skip-columns {start + 1} if so, or {start}")
+    if separator == "," and not header and skip_rows is None and width == 2 and _may_be_decimals(head):
+        raise ValueError(
+            f"line {first[0]}: {head[0][1]!r} may be two whole numbers or one with a decimal comma; pass "
+            "--skip-rows 0 if there are two columns, or write decimal points"
+        )
+    return matrix
+
+
+def _separator(lines: list[str]) -> str | None:
+    """The separator that most lines have outside quotes, or None for runs of spaces."""
+    bare = [re.sub(r'"[^"]*"', "0", line).strip(" ") for line in lines]
+    for mark in _SEPARATORS:
+        if 2 * sum(mark in line.strip("\t") for line in bare) > len(bare):
+            spaced_decimals = mark == "," and all(re.search(r"\d +[-+]?\d", line) for line in bare)
+            return None if spaced_decimals else mark
+    return None
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    reader = csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True)
+    cells = [cell.strip() for cell in next(reader, [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _holds_data(cells: list[str]) -> bool:
+    """Whether half of the cells are numbers or gaps. Such a row is never dropped as a title or a header."""
+    numeric = sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells)
+    if len(cells) > 1 and not cells[0] and cells[1:] == [str(k) for k in range(len(cells) - 1)]:
+        return False  # pandas' default header, above its index
+    return 2 * (numeric + sum(cell.lower() in _MISSING for cell in cells if numeric)) >= max(len(cells), 1)
+
+
+def _counts(values: Array) -> bool:
+    return values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
+
+
+def _may_be_decimals(lines: list[tuple[int, str]]) -> bool:
+    return all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line) for _, line in lines)
+
+
+def _parse(rows: Iterator[Row], start: int, width: int) -> Array:
+    values = array("d")
+    marks: dict[str, str] = {}  # where each decimal mark was first seen
+    doubtful, comma_is_decimal = "", False
+    for number, cells in rows:
+        if len(cells) != width:
+            raise ValueError(f"line {number} has {len(cells)} values, but the first row of numbers has {width}")
+        if len(values) + width > MAX_ENTRIES:
+            raise ValueError(f"the table is over the limit of {MAX_ENTRIES:,} numbers")
+        for column, cell in enumerate(cells[start:], start=start + 1):
+            try:
+                value = float(cell.replace(",", ".").replace("−", "-"))
+                if value - value != 0 or "_" in cell:
+                    raise ValueError
+            except ValueError:
+                hint = "pass --skip-columns 1 if it holds labels" if column == 1 < width else "correct or remove it"
+                raise ValueError(f"line {number}, column {column}: {cell!r} is not a finite number; {hint}") from None
+            values.append(value)
+            if "," in cell and not comma_is_decimal:
+                comma_is_decimal = not _GROUPED.fullmatch(cell)
+                doubtful = marks.setdefault(",", f"{cell!r} on line {number}")
+            elif "." in cell and "." not in marks:
+                marks["."] = f"{cell!r} on line {number}"
+    if len(marks) == 2:
+        raise ValueError(f"{marks[',']} and {marks['.']} mix commas and points; save it without digit grouping")
+    if doubtful and not comma_is_decimal:
+        raise ValueError(f"the comma in {doubtful} may mark decimals or thousands; write decimal points, no grouping")
+    if not values:
+        raise ValueError("no columns are left after --skip-columns")
+    return np.frombuffer(values).reshape(-1, width - start)
