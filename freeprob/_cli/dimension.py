@@ -2,47 +2,45 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-import tyro
 
 import freeprob as fp
 from freeprob._checks import Array, positive, whole
+from freeprob._cli.flags import Counts, Maybe, Numbers, Switch
 from freeprob._cli.output import checked_plot, print_json
 from freeprob._cli.spectrum import Spectrum, SpectrumFlags
 from freeprob._table import format_table
 
 PAPER_N, PAPER_ELL = (256, 16, 4, 2), (1, 2, 4, 8)
-Counts = Annotated[tuple[float, ...] | None, tyro.conf.arg(metavar="INT [INT ...]")]
+PAPER_GAMMA = tuple(np.geomspace(1e-4, 1e-1, 10).tolist())
 
 
 @dataclass(frozen=True)
 class _Dimension(SpectrumFlags):
-    n: Counts = None
+    n: Counts = ()
     """Numbers of generators, paired in order with --ell. Without either, the paper's grid: 256 16 4 2."""
-    ell: Counts = None
+    ell: Counts = ()
     """Word lengths. The paper's grid has 1 2 4 8."""
-    gamma: tuple[float, ...] | None = None
+    gamma: Numbers = ()
     """Ridges. The default is the paper's ten, from 1e-4 to 1e-1."""
-    c: float | None = None
+    c: Maybe[float] = None
     """p/d, to report d_eff/p as well. A data file has its own."""
-    json: bool = False
+    json: Switch = False
     """Print JSON in place of the table."""
-    plot: Path | None = None
+    plot: Maybe[Path] = None
     """Save a figure to this file: .png, .pdf or .svg."""
 
-    def setting(self) -> tuple[Spectrum, dict[str, Array], float | None]:
+    def setting(self) -> tuple[Spectrum, dict[str, Any], float | None]:
         """The law, the grid of n, ell and gamma, and p/d if it is known."""
         checked_plot(self.plot)
-        if (self.n is None) != (self.ell is None):
+        if bool(self.n) != bool(self.ell):
             raise ValueError("give both --n and --ell, or neither for the paper's grid")
-        if () in (self.n, self.ell, self.gamma):
-            raise ValueError("--n, --ell and --gamma each need at least one value")
         n, ell = whole("n", self.n or PAPER_N), whole("ell", self.ell or PAPER_ELL)
         if n.size != ell.size and min(n.size, ell.size) > 1:
             raise ValueError(f"--n and --ell are paired, so give as many of each, or one; got {n.size} and {ell.size}")
-        gamma = positive("gamma", self.gamma or np.geomspace(1e-4, 1e-1, 10))
+        gamma = positive("gamma", self.gamma or PAPER_GAMMA)
         if self.data and self.c is not None:
             raise ValueError("--c is p/d, which the data file already fixes")
         spectrum, grid = self.spectrum(), np.broadcast_arrays(n[:, None], ell[:, None], gamma)
@@ -83,8 +81,8 @@ class Predict(_Dimension):
 
     def run(self) -> int:
         spectrum, grid, c = self.setting()
-        share = fp.effective_dimension(spectrum.law, *grid.values())
-        columns = grid | _units(share, spectrum, c) | {"kappa": fp.effective_ridge(spectrum.law, *grid.values())}
+        share = fp.effective_dimension(spectrum.law, **grid)
+        columns = grid | _units(share, spectrum, c) | {"kappa": fp.effective_ridge(spectrum.law, **grid)}
         title = f"Prediction for {spectrum.source}"
         self.report(title, _fields(spectrum, c), columns)
         self.draw(title, grid, share)
@@ -112,7 +110,7 @@ class Simulate(_Random):
     Example: freeprob simulate --n 4 --ell 4 --d 128 --trials 64 --plot simulation.png
     """
 
-    d: int | None = None
+    d: Maybe[int] = None
     """The size of the matrices. The default is the file's own, or 64."""
     trials: int = 128
     """The number of independent draws."""
@@ -121,10 +119,10 @@ class Simulate(_Random):
 
     def run(self) -> int:
         spectrum, grid, c = self.setting()
-        d, arguments = (spectrum.d or 64) if self.d is None else self.d, (spectrum.law, *grid.values())
+        d = (spectrum.d or 64) if self.d is None else self.d
         settings: dict[str, Any] = {"trials": self.trials, "precision": self.precision}
-        estimate = fp.simulate_effective_dimension(*arguments, d=d, **settings, **self.options())
-        limit = fp.effective_dimension(*arguments)
+        estimate = fp.simulate_effective_dimension(spectrum.law, **grid, d=d, **settings, **self.options())
+        limit = fp.effective_dimension(spectrum.law, **grid)
         columns = grid | _units(estimate.mean, spectrum, c) | {"stderr": estimate.stderr, "prediction": limit}
         title = f"Simulation for {spectrum.source}: {self.trials} trials at d = {d}"
         fields = _fields(spectrum, c) | settings | {"size": d, "seed": self.seed, "ensemble": self.ensemble}
@@ -140,24 +138,25 @@ class Verify(_Random):
     Example: freeprob verify --data digits.csv --n 2 --ell 8 --gamma 0.01
     """
 
-    prediction: tuple[float, ...] | None = None
+    prediction: Numbers = ()
     """Rival values to test, one for each row: of d_eff/d, or of d_eff/p if --c is given."""
     level: float = 0.01
     """The greatest chance that a true prediction fails, over all rows together."""
-    sizes: tuple[int, ...] | None = None
+    sizes: Counts = ()
     """At least three matrix sizes. The default is 16 32 64 128, or what the law and ell need."""
-    trials: int | None = None
+    trials: Maybe[int] = None
     """The number of trials at the largest size."""
 
     def run(self) -> int:
         spectrum, grid, c = self.setting()
-        if self.prediction is not None and len(self.prediction) != grid["n"].size:
+        if self.prediction and len(self.prediction) != grid["n"].size:
             raise ValueError(
                 f"--prediction needs one value for each of {grid['n'].size} rows, got {len(self.prediction)}"
             )
         divisor = self.c or 1
-        settings: dict[str, Any] = {name: getattr(self, name) for name in ("prediction", "level", "sizes", "trials")}
-        verdict = fp.verify_effective_dimension(spectrum.law, *grid.values(), c=divisor, **settings, **self.options())
+        settings: dict[str, Any] = {"level": self.level, "trials": self.trials}
+        settings |= {"prediction": self.prediction or None, "sizes": self.sizes or None}
+        verdict = fp.verify_effective_dimension(spectrum.law, **grid, c=divisor, **settings, **self.options())
         verdict = replace(verdict, quantity=f"{verdict.quantity.partition(' for ')[0]} for {spectrum.source}")
         claimed = grid | _units(verdict.prediction * divisor, spectrum, c)
         if self.json:

@@ -9,6 +9,7 @@ import tyro
 
 import freeprob as fp
 from freeprob._checks import count
+from freeprob._cli.flags import Maybe
 from freeprob._cli.tables import read_matrix
 
 LAWS = {
@@ -30,16 +31,16 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class SpectrumFlags:
-    law: Annotated[tuple[str, ...] | None, tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
+    law: Annotated[Maybe[tuple[str, ...]], tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
     """The law of XXᵀ: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
     semicircle MEAN VARIANCE or uniform LOW HIGH. With no law or file, it is free-poisson 1."""
-    data: Path | None = None
+    data: Maybe[Path] = None
     """A .npy file or text table with a sample in each row. It is neither centred nor scaled."""
-    eigenvalues: Path | None = None
+    eigenvalues: Maybe[Path] = None
     """A .npy file or text table with all d eigenvalues of XXᵀ, zeros included, in one row or column."""
-    skip_rows: int | None = None
+    skip_rows: Maybe[int] = None
     """Lines to skip at the top of the file, where a header cannot be told from data."""
-    skip_columns: int | None = None
+    skip_columns: Maybe[int] = None
     """Columns to skip at the left of the file, such as row numbers or labels."""
 
     def spectrum(self) -> Spectrum:

@@ -130,16 +130,16 @@ def judge(
     freedom = trials.min() - 1
     pvalue = min(1.0, 2 * limit.size * float(stdtr(freedom, -np.max(np.abs(limit - prediction) / error))))
     tolerance = -stdtrit(freedom, level / (2 * limit.size)) * error
-    shaped = [unwrap(frozen(array)) for array in (prediction, limit, error, tolerance, bias)]
+    arrays = {"prediction": prediction, "extrapolated": limit, "error": error, "tolerance": tolerance, "bias": bias}
+    arrays |= {"means": means, "stderrs": stderrs, "trials": trials}
     return Verdict(
-        quantity,
-        pvalue >= level,
-        pvalue,
-        level,
-        {name: unwrap(frozen(values)) for name, values in parameters.items()},
-        *shaped,
-        tuple(sizes),
-        *map(frozen, (means, stderrs, trials)),
+        quantity=quantity,
+        passed=pvalue >= level,
+        pvalue=pvalue,
+        level=level,
+        parameters={name: unwrap(frozen(values)) for name, values in parameters.items()},
+        sizes=tuple(sizes),
+        **{name: unwrap(frozen(values)) for name, values in arrays.items()},
     )
 
 
