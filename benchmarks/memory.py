@@ -14,7 +14,7 @@ from common import describe_machine, header, row
 
 import freeprob as fp
 
-D, BUDGET = 512, 2**28
+D, BUDGET = 512, 2**27
 
 
 def resident(field: str) -> int:
@@ -25,7 +25,9 @@ def peak(n: int, trials: int) -> int:
     import jax
 
     def simulate(n: int, trials: int) -> None:
-        fp.simulate_effective_dimension(fp.FreePoisson(1), n, 2, 0.01, d=D, trials=trials, memory=BUDGET)
+        fp.simulate_effective_dimension(
+            fp.FreePoisson(1), n, 2, 0.01, d=D, trials=trials, memory=BUDGET, progress=False
+        )
 
     if jax.default_backend() != "cpu":
         simulate(n, trials)

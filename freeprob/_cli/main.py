@@ -19,6 +19,8 @@ _DESCRIPTION = "Free probability that checks its own predictions. Example: freep
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 0 for success, 1 for a failed verdict, and 2 for a mistake in the input."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the help has symbols that some encodings lack
     if arguments == ["--version"]:
         print(f"freeprob {freeprob.__version__}")
         return 0
@@ -43,5 +45,5 @@ def _parse(arguments: list[str]) -> Any:
             raise
         # tyro draws its complaint in a box, whose first section names the cause.
         inside = re.sub(r"\x1b\[[\d;]*m", "", panel.getvalue()).partition("\n")[2]
-        cause = re.sub(r"[│|]", " ", re.split(r"[─-]{4}", inside)[0]).strip().rstrip(".")
+        cause = re.split(r"[─-]{4,}", inside.lstrip(" -"))[0].replace("│", " ").strip().rstrip(".")
         raise ValueError(f"{cause}; see --help") from None

@@ -66,6 +66,11 @@ def plan(d: int, trials: int, matrices: int, trial_bytes: int, matrix_bytes: int
     return Plan(workers, trials, min(matrices, int((share // trials - trial_bytes) // matrix_bytes)))
 
 
+def root_key(seed: tuple[int, ...]) -> jax.Array:
+    state = jax.numpy.asarray(np.random.SeedSequence(seed).generate_state(2))
+    return jax.random.wrap_key_data(state, impl="threefry2x32")
+
+
 def run_trials(
     draw: Callable[[jax.Array, Array], jax.Array],
     measure: Callable[[Array], Array],
@@ -80,8 +85,7 @@ def run_trials(
     `fold_in(key, number)`. `measure` turns its rows into rows of statistics, in NumPy.
     """
     devices = jax.local_devices()
-    root = jax.numpy.asarray(np.random.SeedSequence(seed).generate_state(2))
-    keys = [jax.device_put(jax.random.wrap_key_data(root, impl="threefry2x32"), device) for device in devices]
+    keys = [jax.device_put(root_key(seed), device) for device in devices]
 
     def chunk(index: int) -> Array:
         first = index * cuts.trials
