@@ -59,6 +59,8 @@ def _read_text(path: Path, skip_rows: int | None, skip_columns: int | None) -> A
         else:
             raise ValueError("found no row of numbers")
         width = len(first[1])
+        if separator and len(header) > width:
+            raise ValueError(f"line {first[0]} has {width} values, but the header has {len(header)} names")
         named_index = bool(header) and (header[0].lower() in ("", "unnamed: 0") and len(header) == width)
         start = int(named_index) if skip_columns is None else skip_columns
         matrix = _parse(chain([first], rows), start, width)
@@ -68,6 +70,8 @@ def _read_text(path: Path, skip_rows: int | None, skip_columns: int | None) -> A
         )
     if skip_columns is None and min(matrix.shape[0] - 2, matrix.shape[1] - 1) > 0 and _counts(matrix[:, 0]):
         raise ValueError(f"column {start + 1} may be row numbers; pass --skip-columns {start + 1} if so, or {start}")
+    if separator == ";" and (cell := _may_be_thousands(head)):
+        raise ValueError(f"the point in {cell!r} may mark decimals or thousands; save it with commas between columns")
     if separator == "," and not header and skip_rows is None and width == 2 and _may_be_decimals(head):
         raise ValueError(
             f"line {first[0]}: {head[0][1]!r} may be two whole numbers or one with a decimal comma; pass "
@@ -110,6 +114,13 @@ def _may_be_decimals(lines: list[tuple[int, str]]) -> bool:
     return all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line) for _, line in lines)
 
 
+def _may_be_thousands(lines: list[tuple[int, str]]) -> str | None:
+    """A cell like 1.234, if the other numbers are all like it or under 1000 and whole, as grouping leaves them."""
+    cells = [cell for _, line in lines for cell in _split(line, ";") if _NUMERIC.fullmatch(cell)]
+    long = [cell for cell in cells if not re.fullmatch(r"[-+−]?\d{1,3}", cell)]
+    return long[0] if 0 < len(long) < len(cells) and all("." in c and _GROUPED.fullmatch(c) for c in long) else None
+
+
 def _parse(rows: Iterator[Row], start: int, width: int) -> Array:
     values = array("d")
     marks: dict[str, str] = {}  # where each decimal mark was first seen
@@ -125,7 +136,8 @@ def _parse(rows: Iterator[Row], start: int, width: int) -> Array:
                 if value - value != 0 or "_" in cell:
                     raise ValueError
             except ValueError:
-                hint = "pass --skip-columns 1 if it holds labels" if column == 1 < width else "correct or remove it"
+                label = column == 1 < width and cell.lower() not in _MISSING and not _NUMERIC.fullmatch(cell)
+                hint = "pass --skip-columns 1 if it holds labels" if label else "correct or remove it"
                 raise ValueError(f"line {number}, column {column}: {cell!r} is not a finite number; {hint}") from None
             values.append(value)
             if "," in cell and not comma_is_decimal:

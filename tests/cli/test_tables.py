@@ -43,6 +43,8 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("1,5.5\n2,6\n3,9\n", "may be row numbers"),
         ("1,5\n7,25\n", "decimal comma"),
         ("1,500;2\n3;4\n", "decimals or thousands"),
+        ("1.500;2\n3;4\n", "decimals or thousands"),
+        ("a,b,c\n1.5,2,\n4,5,\n", "header has 3 names"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
