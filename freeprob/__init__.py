@@ -6,32 +6,53 @@ The names in `__all__` are the public interface. Those that need JAX or SciPy lo
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from freeprob._convolution.operations import (
+    FussCatalan,
+    free_add,
+    free_add_power,
+    free_compress,
+    free_multiply,
+    free_multiply_power,
+)
 from freeprob._measures.convert import as_law
 from freeprob._measures.density import from_density
 from freeprob._measures.discrete import Discrete, PointMass
+from freeprob._measures.jacobi import Arcsine, KestenMcKay, Wachter
 from freeprob._measures.law import Law
+from freeprob._measures.mixture import mixture
 from freeprob._measures.named import FreePoisson, MarchenkoPastur, Semicircle, Uniform
-from freeprob._models.frp import effective_dimension, effective_ridge
+from freeprob._models.frp import effective_dimension, effective_ridge, frp_kernel_law
 from freeprob._roots import ConvergenceError
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Arcsine",
     "ConvergenceError",
     "Discrete",
     "Estimate",
     "FreePoisson",
+    "FussCatalan",
+    "KestenMcKay",
     "Law",
     "MarchenkoPastur",
     "PointMass",
     "Semicircle",
     "Uniform",
     "Verdict",
+    "Wachter",
     "as_law",
     "effective_dimension",
     "effective_ridge",
+    "free_add",
+    "free_add_power",
+    "free_compress",
+    "free_multiply",
+    "free_multiply_power",
     "from_density",
+    "frp_kernel_law",
     "haar_orthogonal",
+    "mixture",
     "simulate_effective_dimension",
     "verify_effective_dimension",
 ]

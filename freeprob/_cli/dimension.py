@@ -154,6 +154,8 @@ class Verify(_Random):
                 f"--prediction needs one value for each of {grid['n'].size} rows, got {len(self.prediction)}"
             )
         divisor = self.c or 1
+        if self.prediction and max(self.prediction) > max(1, 1 / divisor):
+            raise ValueError(f"--prediction is a share of d, or of p with --c, not a count; got {max(self.prediction)}")
         settings: dict[str, Any] = {"level": self.level, "trials": self.trials}
         settings |= {"prediction": self.prediction or None, "sizes": self.sizes or None}
         verdict = fp.verify_effective_dimension(spectrum.law, **grid, c=divisor, **settings, **self.options())

@@ -1,6 +1,7 @@
 """The `freeprob` command: parse, run, print, and turn a user's mistake into one line."""
 
 import io
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import freeprob
 from freeprob._cli.dimension import Predict, Simulate, Verify
 
 _COMMANDS: dict[str, Any] = {"predict": Predict, "simulate": Simulate, "verify": Verify}
+_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes")
 _DESCRIPTION = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
 
 
@@ -26,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     try:
         return _parse(arguments or ["--help"]).run()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, TypeError, OSError, MemoryError, freeprob.ConvergenceError) as error:
         print(f"freeprob: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
         return 2
@@ -34,6 +39,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parse(arguments: list[str]) -> Any:
+    # tyro would keep the last of a repeated flag, and take an empty list for the default.
+    flags = [word.partition("=")[0] for word in arguments if word.startswith("--")]
+    if repeated := [flag for flag in flags if flags.count(flag) > 1]:
+        raise ValueError(f"{repeated[0]} is repeated; give it once, followed by all of its values")
+    for word, following in zip(arguments, [*arguments[1:], "--"], strict=True):
+        if word in _LISTS and following.startswith("--"):
+            raise ValueError(f"{word} needs at least one value")
     config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     try:
         with redirect_stderr(io.StringIO()) as panel:

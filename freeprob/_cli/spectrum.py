@@ -1,6 +1,7 @@
 """The flags that say which law a command works on."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -64,7 +65,8 @@ class SpectrumFlags:
 
 def _named_law(words: tuple[str, ...]) -> fp.Law:
     """Takes `free-poisson 0.5`, and Python's spelling `FreePoisson(0.5)` too."""
-    name, *parameters = " ".join(words).translate(str.maketrans("(),", "   ")).split() or [""]
+    text = " ".join(words)
+    name, *parameters = (re.sub("[(),]", " ", text) if "(" in text else text).split() or [""]
     families = [law for key, law in LAWS.items() if name.lower().replace("_", "-") in (key, law.__name__.lower())]
     if not families:
         raise ValueError(f"--law must be one of {', '.join(LAWS)}, got {name!r}")

@@ -36,7 +36,7 @@ def read_matrix(path: Path, skip_rows: int | None = None, skip_columns: int | No
         finite("every entry", matrix)
         return matrix
     except UnicodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .npy") from None
+        raise ValueError(f"{path} is not UTF-8 text, nor named .npy; save it as CSV UTF-8 or with numpy.save") from None
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -44,40 +44,47 @@ def read_matrix(path: Path, skip_rows: int | None = None, skip_columns: int | No
 def _read_text(path: Path, skip_rows: int | None, skip_columns: int | None) -> Array:
     with path.open(encoding="utf-8-sig") as file:
         lines = (
-            (number, line.rstrip("\n\x1a"))
+            (number, "NA" if line.strip() == '""' else line.rstrip("\n\x1a"))
             for number, line in islice(enumerate(file, start=1), skip_rows, None)
-            if line.strip(' \t\n,;|"\xa0\x1a') and not re.match(r"\s*#(?![A-Z/]+[!?0]|N/A)", line)
+            if not _is_blank(line)
         )
         head = list(islice(lines, 200))
         separator = _separator([line for _, line in head[len(head) // 2 :]])
-        rows = ((number, _split(line, separator)) for number, line in chain(head, lines))
         header: list[str] = []
-        for first in rows:
-            if skip_rows is not None or _holds_data(first[1][skip_columns:]):
-                break
-            header = first[1]
-        else:
+        while head and skip_rows is None and not _holds_data(head, separator, header, skip_columns):
+            header = _split(head.pop(0)[1], separator)
+        if not head:
             raise ValueError("found no row of numbers")
-        width = len(first[1])
+        cells = [_split(line, separator) for _, line in head]
+        first, width = head[0][0], len(cells[0])
         if separator and len(header) > width:
-            raise ValueError(f"line {first[0]} has {width} values, but the header has {len(header)} names")
-        named_index = bool(header) and (header[0].lower() in ("", "unnamed: 0") and len(header) == width)
+            raise ValueError(f"line {first} has {width} values, but the header has {len(header)} names")
+        if skip_columns is None and 0 < len(header) == width - 1:
+            raise ValueError(
+                f"line {first} has one value more than the header has names, as row names or decimal commas would "
+                f"give; pass --skip-columns 1 for row names, --skip-rows {first - 1} for a title, or write decimal points"
+            )
+        named_index = len(header) == width and header[0].lower() in ("", "unnamed: 0")
         start = int(named_index) if skip_columns is None else skip_columns
-        matrix = _parse(chain([first], rows), start, width)
-    if skip_rows is None and not header and matrix.shape[1] > 2 and _counts(matrix[0]):
-        raise ValueError(
-            f"line {first[0]} may be column numbers; pass --skip-rows {first[0]} if so, or 0 if it is data"
-        )
+        matrix = _parse(((number, _split(line, separator)) for number, line in chain(head, lines)), start, width)
+    if skip_rows is None and not header and _may_be_names(matrix[0], cells):
+        raise ValueError(f"line {first} may be column numbers; pass --skip-rows {first} if so, or 0 if it is data")
     if skip_columns is None and min(matrix.shape[0] - 2, matrix.shape[1] - 1) > 0 and _counts(matrix[:, 0]):
         raise ValueError(f"column {start + 1} may be row numbers; pass --skip-columns {start + 1} if so, or {start}")
-    if separator == ";" and (cell := _may_be_thousands(head)):
+    if separator == ";" and (cell := _may_be_thousands(cells)):
         raise ValueError(f"the point in {cell!r} may mark decimals or thousands; save it with commas between columns")
     if separator == "," and not header and skip_rows is None and width == 2 and _may_be_decimals(head):
         raise ValueError(
-            f"line {first[0]}: {head[0][1]!r} may be two whole numbers or one with a decimal comma; pass "
+            f"line {first}: {head[0][1]!r} may be two whole numbers or one with a decimal comma; pass "
             "--skip-rows 0 if there are two columns, or write decimal points"
         )
     return matrix
+
+
+def _is_blank(line: str) -> bool:
+    """Whether a line is empty or a comment. A lone "" is how pandas writes a missing value in one column."""
+    empty = not line.strip(' \t\n,;|"\xa0\x1a') and line.strip() != '""'
+    return empty or bool(re.match(r"\s*#(?![A-Z/]+[!?0]|N/A)", line))
 
 
 def _separator(lines: list[str]) -> str | None:
@@ -98,12 +105,28 @@ def _split(line: str, separator: str | None) -> list[str]:
     return cells
 
 
-def _holds_data(cells: list[str]) -> bool:
-    """Whether half of the cells are numbers or gaps. Such a row is never dropped as a title or a header."""
-    numeric = sum(bool(_NUMERIC.fullmatch(cell)) for cell in cells)
-    if len(cells) > 1 and not cells[0] and cells[1:] == [str(k) for k in range(len(cells) - 1)]:
+def _holds_data(lines: list[tuple[int, str]], separator: str | None, above: list[str], start: int | None) -> bool:
+    """Whether the first line looks like data, even damaged data. Such a line is never dropped as a header."""
+    whole = _split(lines[0][1], separator)
+    if len(whole) > 1 and whole == ["", *map(str, range(len(whole) - 1))]:
         return False  # pandas' default header, above its index
-    return 2 * (numeric + sum(cell.lower() in _MISSING for cell in cells if numeric)) >= max(len(cells), 1)
+    if not above and lines[1:] and lines[0][1].count('"') == 2 * len(whole) and '"' not in lines[1][1]:
+        return False  # quoted names above bare numbers
+    cells = whole[start:]
+    numeric = sum(bool(_NUMERIC.fullmatch(cell) or re.match(r"[-+<>~]?\.?\d", cell)) for cell in cells)
+    gaps = sum(cell.lower() in _MISSING for cell in cells)
+    return (
+        2 * (numeric + gaps * bool(numeric)) >= len(cells)
+        or gaps == len(cells)
+        or 0 < numeric < len(above) == len(whole)
+    )
+
+
+def _may_be_names(first: Array, cells: list[list[str]]) -> bool:
+    """Whether the first row counts the columns, or has rising whole numbers above rows of decimals."""
+    below = [cell for row in cells[1:] for cell in row]
+    rising = all(map(str.isdigit, cells[0])) and (np.all(np.diff(first) > 0) if first.size > 1 else first[0] == 0)
+    return (first.size > 2 and _counts(first)) or bool(rising and 4 * sum(map(str.isdigit, below)) < len(below))
 
 
 def _counts(values: Array) -> bool:
@@ -114,9 +137,9 @@ def _may_be_decimals(lines: list[tuple[int, str]]) -> bool:
     return all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line) for _, line in lines)
 
 
-def _may_be_thousands(lines: list[tuple[int, str]]) -> str | None:
+def _may_be_thousands(rows: list[list[str]]) -> str | None:
     """A cell like 1.234, if the other numbers are all like it or under 1000 and whole, as grouping leaves them."""
-    cells = [cell for _, line in lines for cell in _split(line, ";") if _NUMERIC.fullmatch(cell)]
+    cells = [cell for row in rows for cell in row if _NUMERIC.fullmatch(cell)]
     long = [cell for cell in cells if not re.fullmatch(r"[-+−]?\d{1,3}", cell)]
     return long[0] if 0 < len(long) < len(cells) and all("." in c and _GROUPED.fullmatch(c) for c in long) else None
 
@@ -138,6 +161,7 @@ def _parse(rows: Iterator[Row], start: int, width: int) -> Array:
             except ValueError:
                 label = column == 1 < width and cell.lower() not in _MISSING and not _NUMERIC.fullmatch(cell)
                 hint = "pass --skip-columns 1 if it holds labels" if label else "correct or remove it"
+                hint += f", or pass --skip-rows {number} if the line is a title or header" * (len(values) < width)
                 raise ValueError(f"line {number}, column {column}: {cell!r} is not a finite number; {hint}") from None
             values.append(value)
             if "," in cell and not comma_is_decimal:

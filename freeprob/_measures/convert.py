@@ -45,11 +45,14 @@ def _from_scipy(distribution: Any, name: str) -> Law:
     if ends.shape != (2,) or np.isnan(ends).any():
         raise ValueError(f"{name} must be one distribution with valid parameters, got support {ends.tolist()}")
     require(f"the support of {name}", ends, np.isfinite(ends), "bounded (truncate the law)")
-    if not (hasattr(distribution, "pmf") and distribution.pmf(distribution.median()) > 0):
-        return from_density(distribution.pdf, ends)
     family = getattr(distribution, "dist", distribution)
+    # SciPy's newer distributions all have both pdf and pmf, and only a private base tells them apart.
+    if not {"rv_discrete", "DiscreteDistribution"} & {base.__name__ for base in type(family).__mro__}:
+        return from_density(distribution.pdf, ends)
     if hasattr(family, "xk"):
         return Discrete(family.xk + (ends[0] - family.xk.min()), family.pk)
     require(f"the width of {name}", np.ptp(ends), np.ptp(ends) <= MAX_LATTICE, f"at most {MAX_LATTICE:,}")
-    points = np.arange(ends[0], ends[1] + 0.5)
+    points = ends[0] + np.arange(round(np.ptp(ends)) + 1)
+    if ends[0] % 1:  # rounding would put some points off the lattice, where pmf is 0
+        return Discrete(points, np.diff(distribution.cdf(points + 0.5), prepend=0))
     return Discrete(points, distribution.pmf(points))

@@ -1,6 +1,7 @@
 """Laws given by a user's density function."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class _FromDensity(Law):
         if np.any(np.diff(spans) <= 0) or np.any(np.diff(np.ravel(spans)) < 0):
             raise ValueError(f"support must be disjoint intervals with low < high, got {spans}")
         self._set(_function=function, _spans=spans)
-        self._set(_panels=Panels(self._density, spans))
+        self._set(_panels=Panels.fit(self._density, spans))
         if not abs(self._panels.mass - 1) <= 1e-8:
             raise ValueError(
                 f"the density must integrate to 1, got {self._panels.mass:.12g}; normalise it, or split the "
@@ -62,10 +63,24 @@ class _FromDensity(Law):
         try:
             values = np.broadcast_to(self._function(x.copy()), x.shape)
         except (TypeError, ValueError):  # written for one float at a time
-            values = np.array([self._function(point) for point in x])
+            values = np.array([self._at(point) for point in x])
         if np.iscomplexobj(values):
             raise TypeError("the density must be real, got complex values")
         return values.astype(float)
+
+    def _at(self, point: float) -> Any:
+        try:
+            return self._function(point)
+        except ZeroDivisionError:
+            return np.inf
+
+    def free_cumulant(self, k: ArrayLike) -> Any:
+        require("k", numbers("k", k), numbers("k", k) <= 20, "at most 20 for a density that is known in float64 only")
+        return super().free_cumulant(k)
+
+    def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
+        require(name, w.real, ~np.isin(w, self._spans), "off the density's edges, where quadrature cannot follow it")
+        return super()._anywhere(z, w, name)
 
     def _density(self, x: Array) -> Array:
         values = self._evaluate(x)
@@ -83,7 +98,10 @@ class _FromDensity(Law):
     def _continuous_cdf(self, x: Array) -> Array:
         return self._panels.cdf(x)
 
-    def _moments(self, order: int, centre: float) -> list[float]:
+    def _angle(self, z: Array) -> Array:
+        return self._panels.angle(z)
+
+    def _moments(self, order: int, centre: float) -> list[Decimal]:
         return self._panels.moments(order, centre)
 
     def _resolvent(self, z: Array) -> Resolvent:
@@ -98,7 +116,8 @@ class _FromDensity(Law):
             total = 0
             for low, high in self._spans:
                 # The weight changes on the scale of low − z, so cut at growing multiples of that.
-                cuts = [low + (low - z) * 100**k for k in range(int(mp.log((high - low) / (low - z), 100)) + 1)]
+                near = abs(low - z)
+                cuts = [low + near * 100**k for k in range(int(mp.log((high - low) / near, 100)) + 1)]
                 with mp.workdps(2 * mp.dps):  # a 1/√x edge halves the digits of tanh-sinh quadrature
                     points = [low, *(cut for cut in cuts if cut < high), high]
                     value, error = mp.quad(lambda t: self._function(t) * weight(t), points, error=True)
@@ -114,7 +133,7 @@ class _FromDensity(Law):
         if not exact:
             raise ValueError(
                 "dps needs a density that is smooth inside each interval and integrates to 1 to that many "
-                f"digits; write it with mpmath's functions and constants, got {self!r}"
+                "digits; give from_density one written with mpmath's functions and constants, not NumPy's or SciPy's"
             )
         gap = self._spans[0][0] - z
         return integrate(lambda t: gap / (z - t)) / gap

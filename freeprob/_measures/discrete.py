@@ -1,5 +1,6 @@
 """Laws made of atoms alone: spectra, and the spectra of data."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from freeprob._checks import Array, finite, frozen, require, single
 from freeprob._measures.law import Law
-from freeprob._measures.resolvent import Resolvent, sum_over_points
+from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
+from freeprob._measures.series import weighted_moments
 from freeprob._roots import EPS
 
 
@@ -69,11 +71,21 @@ class Discrete(Law):
     def atoms(self) -> tuple[Array, Array]:
         return self._points, self._masses
 
+    def _hull(self) -> tuple[float, float]:
+        return float(self._points[0]), float(self._points[-1])
+
     def _resolvent(self, z: Array) -> Resolvent:
         return sum_over_points(z, self._points, self._masses)
 
-    def _moments(self, order: int, centre: float) -> list[float]:
-        return [float(self._masses @ (self._points - centre) ** k) for k in range(1, order + 1)]
+    def _angle(self, z: Array) -> Array:
+        return sum_of_angles(z, self._points, self._masses)
+
+    def _moments(self, order: int, centre: float) -> list[Decimal]:
+        return weighted_moments(self._points, self._weights, order, centre)
+
+    def _affine(self, scale: float, shift: float) -> Law:
+        points = scale * self._points + shift
+        return Discrete(points, self._weights) if points.size > 1 else PointMass(points[0])
 
     def _precise_cauchy(self, z: Any) -> Any:
         from mpmath import fsum

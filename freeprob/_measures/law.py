@@ -1,14 +1,16 @@
 """The base class of laws: a family states the formulas that it knows, and the base derives the rest."""
 
 from abc import ABC, abstractmethod
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._checks import Array, finite, numbers, require, unwrap, whole
-from freeprob._measures.cumulants import cumulants_from_moments
 from freeprob._measures.resolvent import Resolvent, invert
+from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
 from freeprob._roots import EPS, LOG_TINY, solve_increasing
 
 MAX_ORDER = 200
@@ -18,7 +20,8 @@ class Law(ABC):
     """A compactly supported probability law on the real line: atoms, plus a density on some intervals.
 
     Laws are immutable. Methods take scalars or arrays, and a scalar in gives a scalar out. Use this class
-    for type hints and `isinstance`; its underscored hooks are private.
+    for type hints and `isinstance`; its underscored hooks are private. Arithmetic with numbers acts on the
+    variable: `2 * mu + 1` is the law of 2x + 1.
 
     >>> import freeprob as fp
     >>> mu = fp.MarchenkoPastur(2)
@@ -33,23 +36,48 @@ class Law(ABC):
         """At real z off the support, or at complex z with Im z ≥ 0 (on the axis, the limit from above)."""
 
     @abstractmethod
-    def _moments(self, order: int, centre: float) -> list[float]:
-        """E[(x − centre)^k] for k = 1 … order."""
+    def _angle(self, z: Array) -> Array:
+        """∫ arg(z − t) μ(dt), for Im z > 0. Towards the real axis it tends to π(1 − cdf)."""
+
+    def _moments(self, order: int, centre: float) -> list[Decimal]:
+        """E[(x − centre)^k] for k = 1 … order, under `digits_for`. A family gives these or its cumulants."""
+        mean, *higher = self._cumulants(order)
+        return moments_from_cumulants([mean - Decimal(centre), *higher])
+
+    def _cumulants(self, order: int) -> list[Decimal]:
+        centre = self.mean() if order > 1 else 0.0  # keeps the digits of a small variance
+        mean, *higher = cumulants_from_moments(self._moments(order, centre))
+        return [mean + Decimal(centre), *higher]
+
+    def _pdf(self, x: Array) -> Array:
+        inside, density = self._in_intervals(x), np.zeros(x.shape)
+        if inside.any():
+            density[inside] = self._density(x[inside])
+        return density
 
     def _density(self, x: Array) -> Array:
         """At x inside `intervals()`."""
-        return -self._resolvent(x + 0j).g.imag / np.pi
+        raise NotImplementedError
 
     def _continuous_cdf(self, x: Array) -> Array:
         """The continuous part's mass up to x, for x between the ends of `intervals()`."""
         raise NotImplementedError
 
-    def _cumulants(self, order: int) -> list[float]:
-        mean = self.mean()  # centring first avoids most of the cancellation
-        return [mean, *cumulants_from_moments([0.0, *self._moments(order, mean)[1:]])[1:]]
+    def _hull(self) -> tuple[float, float]:
+        """Bounds on the support that need no search."""
+        return self.support()
+
+    def _size(self) -> int:
+        """The number of basic laws from which this one is built."""
+        return 1
+
+    def _affine(self, scale: float, shift: float) -> "Law":
+        from freeprob._measures.affine import Affine
+
+        return Affine(self, scale, shift)
 
     def _precise_cauchy(self, z: Any) -> Any:
-        """G(z) at mpmath's working precision, for a real z left of the support."""
+        """G(z) at mpmath's working precision, for a real z beyond the support."""
         raise ValueError(f"dps is not available for {self!r}, which is known in float64 only")
 
     def _set(self, **attributes: Any) -> None:
@@ -60,6 +88,38 @@ class Law(ABC):
 
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)
+
+    # Affine maps
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to these methods
+
+    def _mapped(self, scale: Any, shift: Any) -> "Law":
+        from freeprob._measures.discrete import PointMass
+
+        if not (isinstance(scale, Real) and isinstance(shift, Real)):
+            raise TypeError("a law takes arithmetic with numbers only; for two laws, use free_add or free_multiply")
+        a, b = float(finite("the factor", scale)), float(finite("the shift", shift))
+        return PointMass(b) if a == 0 else self if (a, b) == (1, 0) else self._affine(a, b)
+
+    def __mul__(self, factor: float) -> "Law":
+        return self._mapped(factor, 0)
+
+    def __add__(self, shift: float) -> "Law":
+        return self._mapped(1, shift)
+
+    __rmul__, __radd__ = __mul__, __add__
+
+    def __neg__(self) -> "Law":
+        return self * -1
+
+    def __sub__(self, shift: float) -> "Law":
+        return self + -shift
+
+    def __rsub__(self, shift: float) -> "Law":
+        return self._mapped(-1, shift)
+
+    def __truediv__(self, divisor: float) -> "Law":
+        return self * (1 / divisor)
 
     # The law as a distribution
 
@@ -80,10 +140,7 @@ class Law(ABC):
     def pdf(self, x: ArrayLike) -> Any:
         """The density of the continuous part: it integrates to 1 minus the mass of the atoms."""
         x = numbers("x", x)
-        inside, density = self._in_intervals(x), np.zeros(x.shape)
-        if inside.any():
-            density[inside] = self._density(x[inside])
-        return unwrap(density)
+        return unwrap(self._pdf(x.ravel()).reshape(x.shape))
 
     @np.errstate(all="ignore")
     def cdf(self, x: ArrayLike) -> Any:
@@ -91,10 +148,7 @@ class Law(ABC):
         x = numbers("x", x)
         locations, masses = self.atoms()
         running = np.append(0, np.cumsum(masses, dtype=np.longdouble)).astype(float)
-        total = running[np.searchsorted(locations, x.ravel(), side="right")]
-        if spans := self.intervals():
-            past = x.ravel() > spans[0][0]
-            total[past] += self._continuous_cdf(np.minimum(x.ravel()[past], spans[-1][1]))
+        total = running[np.searchsorted(locations, x.ravel(), side="right")] + self._mass_below(x.ravel())
         return unwrap(np.where(x >= self.support()[1], 1.0, np.clip(total, 0, 1).reshape(x.shape)))
 
     def ppf(self, q: ArrayLike) -> Any:
@@ -143,13 +197,15 @@ class Law(ABC):
     def moment(self, k: ArrayLike) -> Any:
         """E[x^k], for whole k from 0 to 200."""
         k = whole("k", k, 0, MAX_ORDER)
-        return _representable(k, [1.0, *self._moments(int(k.max(initial=1)), 0.0)])
+        with digits_for(order := int(k.max(initial=1))):
+            return _representable(k, [1, *self._moments(order, 0.0)])
 
     @np.errstate(all="ignore")
     def free_cumulant(self, k: ArrayLike) -> Any:
         """κ_k in R(z) = Σ κ_k z^(k−1), for whole k from 1 to 200."""
         k = whole("k", k, 1, MAX_ORDER)
-        return _representable(k, [0.0, *self._cumulants(int(k.max(initial=1)))])
+        with digits_for(order := int(k.max(initial=1))):
+            return _representable(k, [0, *self._cumulants(order)])
 
     # Transforms
 
@@ -257,6 +313,14 @@ class Law(ABC):
 
     # Shared by the methods above
 
+    def _mass_below(self, x: Array) -> Array:
+        """The continuous part's mass up to any x."""
+        mass = np.zeros(x.shape)
+        if spans := self.intervals():
+            past = x > spans[0][0]
+            mass[past] = self._continuous_cdf(np.minimum(x[past], spans[-1][1]))
+        return mass
+
     def _atom_mass(self, x: Array) -> Array:
         locations, masses = self.atoms()
         k = np.searchsorted(locations, x)
@@ -276,6 +340,8 @@ class Law(ABC):
     def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
         """The resolvent at w, after refusing the points where it is infinite or two-valued."""
         x = w.real[w.imag == 0]
+        if not x.size:
+            return self._reflected(w)
         at_edge = np.isin(x, self.intervals())
         singular = self._atom_mass(x) > 0
         singular[at_edge] |= self.pdf(x[at_edge]) > 0
@@ -286,7 +352,7 @@ class Law(ABC):
         return self._reflected(w)
 
 
-def _representable(k: Array, by_order: list[float]) -> Any:
-    values = np.array(by_order)[k]
+def _representable(k: Array, by_order: list[Any]) -> Any:
+    values = np.array(by_order, float)[k]
     require("k", k, np.isfinite(values), "small enough for float64 at this law's scale")
     return unwrap(values)

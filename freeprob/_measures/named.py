@@ -1,54 +1,54 @@
 """Laws whose transforms have closed forms."""
 
 import math
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 from numpy.polynomial.polynomial import polyval
 
 from freeprob._checks import Array, finite, positive, require, single
-from freeprob._measures.cumulants import moments_from_cumulants
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
 
 
-def _edge_root(z: Array, low: float, high: float) -> Array:
+def edge_root(z: Array, low: float, high: float) -> Array:
     """√((z − low)(z − high)), on the branch that is like z at infinity and is cut along [low, high]."""
     if np.iscomplexobj(z):
         return np.sqrt(z - low) * np.sqrt(z - high)
     return np.where(z <= low, -1, 1) * np.sqrt(np.abs(z - low)) * np.sqrt(np.abs(z - high))
 
 
-def _angle(x: Array, low: float, high: float) -> Array:
+def _arc(x: Array, low: float, high: float) -> Array:
     """The θ in [0, π] with x = low + (high − low) sin²(θ/2)."""
     return 2 * np.arctan2(np.sqrt(x - low), np.sqrt(high - x))
 
 
-class _OnInterval(Law):
+class OnInterval(Law):
     """A named law with a density on one interval."""
 
     _low: float
     _high: float
+    _extent: tuple[float, float]
     _parameters: dict[str, float]
 
     def _define(self, ends: tuple[float, float], **parameters: float) -> None:
         self._set(_low=ends[0], _high=ends[1], _parameters=parameters, **parameters)
         if not 0 < ends[1] - ends[0] < math.inf:
             raise ValueError(f"{self!r} needs a support of positive, finite width in float64, got {ends}")
+        self._set(_extent=self.support())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self._parameters.items())})"
 
+    def _hull(self) -> tuple[float, float]:
+        return self._extent
+
     def intervals(self) -> list[tuple[float, float]]:
         return [(self._low, self._high)]
 
-    def _moments(self, order: int, centre: float) -> list[float]:
-        mean, *higher = self._cumulants(order)
-        return moments_from_cumulants([mean - centre, *higher])
 
-
-class FreePoisson(_OnInterval):
+class FreePoisson(OnInterval):
     """The limit law of jump·XXᵀ, for X of size d×p with N(0, 1/d) entries and p/d → rate.
 
     The free cumulants are rate·jump^k, and S(z) = 1/(jump·(z + rate)). The density lies on
@@ -78,14 +78,14 @@ class FreePoisson(_OnInterval):
         return np.where(x > 0, density, np.inf)
 
     def _continuous_cdf(self, x: Array) -> Array:
-        angle, root = _angle(x, self._low, self._high), math.sqrt(self.rate)
+        angle, root = _arc(x, self._low, self._high), math.sqrt(self.rate)
         ratio = min(root, 1 / root)
         turn = np.arctan2(ratio * np.sin(angle), 1 - ratio + 2 * ratio * np.sin(angle / 2) ** 2)
         return (root * np.sin(angle) + min(self.rate, 1) * angle - abs(1 - self.rate) * turn) / np.pi
 
     def _resolvent(self, z: Array) -> Resolvent:
         rate, jump = self.rate, self.jump
-        root = _edge_root(z, self._low, self._high) / 2
+        root = edge_root(z, self._low, self._high) / 2
         h = rate * jump / ((z - (1 + rate) * jump) / 2 + root)
         middle = (z + (1 - rate) * jump) / 2
         # Two forms of one root of a quadratic; take whichever does not cancel.
@@ -93,8 +93,12 @@ class FreePoisson(_OnInterval):
         g = np.where(adds, 1 / (middle + root), (middle - root) / jump / z)
         return Resolvent(g, -rate * (g / h) * (g * jump) / (2 * root), h, -h / (2 * root))
 
-    def _cumulants(self, order: int) -> list[float]:
-        return list(self.rate * self.jump ** np.arange(1, order + 1))
+    def _angle(self, z: Array) -> Array:
+        g, _, h, _ = self._resolvent(z)
+        return h.imag + np.abs(np.angle(g)) + self.rate * np.abs(np.angle(g / h))
+
+    def _cumulants(self, order: int) -> list[Decimal]:
+        return [Decimal(self.rate) * Decimal(self.jump) ** k for k in range(1, order + 1)]
 
     def _r_transform(self, z: Array) -> Array:
         require("z", z, (z.imag != 0) | (z.real * self.jump < 1), f"below R's pole at {1 / self.jump:g}")
@@ -110,8 +114,8 @@ class FreePoisson(_OnInterval):
     def _precise_cauchy(self, z: Any) -> Any:
         rate, jump = self._precise_rate_and_jump(z / z)
         middle = (z + (1 - rate) * jump) / 2
-        root = (middle**2 - z * jump) ** 0.5
-        return 1 / (middle - root) if middle < 0 else (middle + root) / (jump * z)
+        root = (middle**2 - z * jump) ** 0.5 * (1 if z > self._high else -1)
+        return 1 / (middle + root) if middle * root > 0 else (middle - root) / (jump * z)
 
 
 class MarchenkoPastur(FreePoisson):
@@ -136,7 +140,7 @@ class MarchenkoPastur(FreePoisson):
         return one / self.ratio, one * self.ratio * self.scale
 
 
-class Semicircle(_OnInterval):
+class Semicircle(OnInterval):
     """Wigner's law, with density √(4·variance − (x − mean)²)/(2π·variance) and R(z) = mean + variance·z.
 
     >>> Semicircle().moment([2, 4, 6])
@@ -159,17 +163,21 @@ class Semicircle(_OnInterval):
         return np.sqrt(x - self._low) * np.sqrt(self._high - x) / (2 * np.pi * self._variance)
 
     def _continuous_cdf(self, x: Array) -> Array:
-        angle = _angle(x, self._low, self._high)
+        angle = _arc(x, self._low, self._high)
         return (angle - np.sin(2 * angle) / 2) / np.pi
 
     def _resolvent(self, z: Array) -> Resolvent:
-        root = _edge_root(z, self._low, self._high)
+        root = edge_root(z, self._low, self._high)
         g = 1 / ((z - self._mean) / 2 + root / 2)
         r = self._mean + self._variance * g
         return Resolvent(g, -g / root, g * r, -g * (r + self._variance * g) / root)
 
-    def _cumulants(self, order: int) -> list[float]:
-        return [self._mean, self._variance, *[0.0] * order][:order]
+    def _angle(self, z: Array) -> Array:
+        g = self._resolvent(z).g
+        return np.abs(np.angle(g)) + (self._variance * g * g).imag / 2
+
+    def _cumulants(self, order: int) -> list[Decimal]:
+        return [Decimal(value) for value in [self._mean, self._variance, *[0] * order][:order]]
 
     def _r_transform(self, z: Array) -> Array:
         return self._mean + self._variance * z
@@ -182,10 +190,10 @@ class Semicircle(_OnInterval):
         return 2 / (self._mean * (1 + np.sqrt(1 - z / branch)))
 
     def _precise_cauchy(self, z: Any) -> Any:
-        return 2 / (z - self._mean - ((z - self._mean) ** 2 - 4 * self._variance) ** 0.5)
+        return 2 / (z - self._mean) / (1 + (1 - 4 * self._variance / (z - self._mean) ** 2) ** 0.5)
 
 
-class Uniform(_OnInterval):
+class Uniform(OnInterval):
     """The uniform law on [low, high], with G(z) = log((z − low)/(z − high))/(high − low).
 
     >>> round(Uniform(0, 1).cauchy(2), 10)
@@ -208,8 +216,9 @@ class Uniform(_OnInterval):
     def _resolvent(self, z: Array) -> Resolvent:
         middle, half = (self.low + self.high) / 2, (self.high - self.low) / 2
         above, below = z - self.low, z - self.high
-        log = np.log(np.abs(above / below))
-        g = (log + 1j * (np.angle(above) - np.angle(below)) if np.iscomplexobj(z) else log) / (2 * half)
+        ratio = above / below
+        log = np.log(np.abs(ratio))
+        g = (log - 1j * np.abs(np.angle(ratio)) if np.iscomplexobj(z) else log) / (2 * half)
         dg = -1 / above / below
         # Far away the logarithm and h = zg − 1 both cancel. There (z − middle)g = 1 + Σ u^2k/(2k + 1).
         offset = (above + below) / 2
@@ -221,10 +230,12 @@ class Uniform(_OnInterval):
         dh = np.where(far, (excess - square / (1 - square)) / offset + middle * dg, g + z * dg)
         return Resolvent(g, dg, h, dh)
 
-    def _moments(self, order: int, centre: float) -> list[float]:
-        nodes, weights = leggauss(order // 2 + 1)
-        x = (self.low + self.high) / 2 - centre + (self.high - self.low) / 2 * nodes
-        return [math.fsum(weights * x**k) / 2 for k in range(1, order + 1)]
+    def _angle(self, z: Array) -> Array:
+        return np.angle(z - self.high) + ((z - self.low) * self._resolvent(z).g).imag
+
+    def _moments(self, order: int, centre: float) -> list[Decimal]:
+        low, high = (Decimal(end) - Decimal(centre) for end in (self.low, self.high))
+        return [(high**k - low**k) / (k * (high - low)) for k in range(2, order + 2)]
 
     def _precise_cauchy(self, z: Any) -> Any:
         from mpmath import log1p, mpf

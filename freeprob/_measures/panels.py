@@ -1,12 +1,15 @@
 """A density as Legendre series on adaptive panels, which integrate it against 1/(z − t) at any distance."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from freeprob._checks import Array
-from freeprob._measures.resolvent import Resolvent, sum_over_points
+from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
+from freeprob._measures.series import weighted_moments
 from freeprob._roots import EPS, ConvergenceError
 
 MAX_PANELS = 50_000
@@ -17,11 +20,15 @@ _NEAR = 1.35  # outside the ellipse of this many half-widths, a panel's Gauss ru
 
 
 class Panels:
-    """A piecewise polynomial that matches `density` on `intervals`, refined towards edges, kinks and jumps."""
+    """A piecewise polynomial."""
 
-    def __init__(self, density: Callable[[Array], Array], intervals: Sequence[tuple[float, float]]) -> None:
+    @staticmethod
+    def fit(density: Callable[[Array], Array], intervals: Sequence[tuple[float, float]]) -> "Panels":
+        """Panels that match `density` on `intervals`, refined towards edges, kinks and jumps."""
         pieces = [piece for low, high in intervals for piece in _refine(density, low, high)]
-        lows, highs, series = (np.concatenate(part) for part in zip(*pieces, strict=True))
+        return Panels(*(np.concatenate(part) for part in zip(*pieces, strict=True)))
+
+    def __init__(self, lows: Array, highs: Array, series: Array) -> None:
         order = np.argsort(lows)
         self._lows, self._highs, self._series = lows[order], highs[order], series[order]
         self._halves = (self._highs - self._lows) / 2
@@ -31,9 +38,17 @@ class Panels:
         self._offsets = self._halves[:, None] * (1 + _NODES)
         self._weights = (self._halves[:, None] * _WEIGHTS * legendre.legval(_NODES, self._series.T)).ravel()
 
-    def moments(self, order: int, centre: float) -> list[float]:
-        x = ((self._lows - centre)[:, None] + self._offsets).ravel()
-        return [self._weights @ x**k for k in range(1, order + 1)]
+    def moments(self, order: int, centre: float) -> list[Decimal]:
+        return weighted_moments(((self._lows - centre)[:, None] + self._offsets).ravel(), self._weights, order, 0.0)
+
+    @cached_property
+    def _primitive(self) -> "Panels":
+        series = self._halves[:, None] * legendre.legint(self._series, lbnd=-1, axis=1)[:, :_TERMS]
+        return Panels(self._lows, self._highs, series)
+
+    def angle(self, z: Array) -> Array:
+        """The mean of arg(z − t), integrated by parts on each panel."""
+        return (sum_of_angles(z, self._highs, self._masses) + self._primitive.resolvent(z).g.imag) / self.mass
 
     def cdf(self, x: Array) -> Array:
         k = np.maximum(np.searchsorted(self._lows, x, side="right") - 1, 0)
@@ -68,7 +83,7 @@ class Panels:
         half = self._halves[k]
         above, below = z - self._lows[k] + 1e-300j, z - self._highs[k] + 1e-300j
         u = (above + below) / (2 * half)
-        previous = np.log(np.abs(above) / np.abs(below)) + 1j * (np.angle(above) - np.angle(below))
+        previous = np.log(np.abs(above) / np.abs(below)) - 1j * np.abs(np.angle(above / np.abs(above) * below.conj()))
         current = u * previous - 2
         g, dg = self._series[k, 0] * previous, -2 * self._series[k, 0] + 0j
         for j in range(1, _TERMS):

@@ -8,6 +8,7 @@ import numpy as np
 from freeprob._checks import Array, require
 from freeprob._roots import EPS, LOG_TINY, solve_increasing
 
+NEAREST_TO_ZERO = 1e-80  # as a share of the law's scale: how closely an edge at 0 is approached
 _BLOCK = 2**17  # entries of the z-by-points table held at once: about the size of a core's cache
 
 
@@ -43,6 +44,12 @@ def sum_over_points(z: Array, points: Array, weights: Array, omit: Callable[[Arr
     return Resolvent(values[:, 0], -slopes[:, 0], values[:, 1], -slopes[:, 1])
 
 
+def sum_of_angles(z: Array, points: Array, weights: Array) -> Array:
+    """Σ weights·arg(z − points), in bounded memory."""
+    blocks = np.array_split(z, max(1, min(z.size, z.size * points.size // _BLOCK)))
+    return np.concatenate([np.arctan2(b.imag[:, None], b.real[:, None] - points) @ weights for b in blocks])
+
+
 def invert(
     f: ValueAndSlope, z: Array, cut: tuple[float, float], hull: tuple[float, float], mass: float, bound: float
 ) -> Array:
@@ -50,7 +57,7 @@ def invert(
     w, real = np.empty_like(z), z.imag == 0
     if not real.all():
         w[~real] = _invert_complex(f, z[~real], mass, *hull)
-    ends = np.array(cut) + np.array([-1, 1]) * np.maximum(EPS * np.abs(cut), 1e-200 * np.abs(hull).max())
+    ends = np.array(cut) + np.array([-1, 1]) * np.maximum(EPS * np.abs(cut), NEAREST_TO_ZERO * np.abs(hull).max())
     least, most = f(ends)[0]
     domain = f"between {least:.12g} and {most:.12g}, where this law's transform exists"
     require("z", z.real[real], (z.real[real] > least) & (z.real[real] < most), domain)

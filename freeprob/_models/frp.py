@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._checks import Array, broadcast, count, positive, require, unwrap, whole
+from freeprob._convolution.operations import MAX_POWER, free_multiply, free_multiply_power
 from freeprob._measures.convert import as_law
+from freeprob._measures.jacobi import Wachter
 from freeprob._measures.law import Law
 from freeprob._roots import EPS, solve_increasing
 
@@ -52,13 +54,30 @@ def effective_ridge(nu: Any, n: ArrayLike, ell: ArrayLike, gamma: ArrayLike, *, 
     return _predict(nu, n, ell, gamma, 1, dps)[0]
 
 
+def frp_kernel_law(nu: Any, n: int, ell: int) -> Law:
+    """The limit law of BXXᵀBᵀ, whose non-zero eigenvalues are those of the kernel K of `effective_dimension`.
+
+    Its S-transform is ((1 + z/n)/(1 + z))ˡ·S_ν(z). With `PointMass(1)` for nu, it is the law of BᵀB.
+
+    >>> import freeprob as fp
+    >>> mu = fp.frp_kernel_law(fp.PointMass(1), n=2, ell=8)
+    >>> round(mu.mean(), 12), round(mu.var(), 12)  # the variance is ℓ(1 − 1/n)
+    (1.0, 4.0)
+    """
+    law, n, ell = checked(nu, 1, 1, 1, 1)[0], count("n", n), count("ell", ell, 1, int(MAX_POWER))
+    return law if n == 1 else free_multiply(law, free_multiply_power(n * Wachter(1, n - 1), ell))
+
+
 def checked(nu: Any, n: Any, ell: Any, gamma: Any, c: Any) -> tuple[Law, Array, Array, Array, Array]:
     """The arguments that prediction, simulation and verdict share, checked and broadcast."""
     arrays = broadcast(n=whole("n", n), ell=whole("ell", ell), gamma=positive("gamma", gamma), c=positive("c", c))
     law = as_law(nu, "nu")
     low, high = law.support()
     if low < 0:
-        raise ValueError(f"nu must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}")
+        raise ValueError(
+            f"nu must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}; if that is rounding, set "
+            "the zero eigenvalues to 0"
+        )
     if high == 0:
         raise ValueError("nu must have a positive mean, but its eigenvalues are all zero")
     require("the largest value of nu", np.array(high), 1e-100 <= high <= 1e100, "between 1e-100 and 1e100")
@@ -72,6 +91,7 @@ def checked(nu: Any, n: Any, ell: Any, gamma: Any, c: Any) -> tuple[Law, Array, 
 def _predict(nu: Any, n: Any, ell: Any, gamma: Any, c: Any, dps: int | None) -> tuple[Any, Any]:
     law, generators, length, ridge, divisor = checked(nu, n, ell, gamma, c)
     kappa, share = (a.reshape(ridge.shape) for a in _solve(law, generators.ravel(), length.ravel(), ridge.ravel()))
+    require("c", divisor, share <= divisor * (1 + 1e-9), "at least d_eff/d, since c = p/d and the rank is at most p")
     if dps is None:
         return unwrap(kappa), unwrap(share / divisor)
     from freeprob._models.frp_digits import refine

@@ -18,6 +18,7 @@ def read(tmp_path, content, *skips):
     [
         CLEAN,
         "a,b,c\n" + CLEAN,
+        '"400","410","420"\n' + CLEAN,
         '\ufeff"pixel, left",b,c\r\n' + CLEAN.replace("\n", "\r\n"),
         "# made by savetxt\n" + CLEAN.replace(",", "   "),
         "Measurements\n\nx\ty\tz\n" + CLEAN.replace(",", "\t"),
@@ -45,6 +46,15 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("1,500;2\n3;4\n", "decimals or thousands"),
         ("1.500;2\n3;4\n", "decimals or thousands"),
         ("a,b,c\n1.5,2,\n4,5,\n", "header has 3 names"),
+        ("0\n4.5\n2.25\n", "may be column numbers"),
+        ("2019,2020\n4.5,2.25\n", "may be column numbers"),
+        ("a,b\nNA,NA\n1.5,2\n", "line 2, column 1"),
+        ("1.5x\n2.5\n", "line 1, column 1"),
+        ('x\n1.5\n""\n2.5\n', "line 3, column 1"),
+        ("a,b,c\n1.5,#DIV/0!,#DIV/0!\n" + CLEAN, "line 2, column 2"),
+        ("eigenvalue\n12,5\n7,25\n", "decimal commas"),
+        ('"a" "b"\n"17" 1.5 2\n"4" 3 4\n', "row names"),
+        ("Experiment 3\n4.5\n2.5\n", "--skip-rows 1"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -24,7 +24,15 @@ def test_gaps_jumps_and_functions_of_one_float():
 
 @pytest.mark.parametrize(
     "distribution",
-    [stats.arcsine(1, 2), stats.triang(0.3), stats.binom(7, 0.3), stats.Uniform(a=1, b=4), stats.loguniform(1e-6, 1)],
+    [
+        stats.arcsine(1, 2),
+        stats.triang(0.3),
+        stats.binom(7, 0.3),
+        stats.binom(7, 0.3, loc=0.1),
+        stats.truncate(stats.Normal(), 0, 2),
+        stats.Uniform(a=1, b=4),
+        stats.loguniform(1e-6, 1),
+    ],
 )
 def test_scipy_distributions(distribution):
     law, x = fp.as_law(distribution), [0.2, 1.4, 2.5]

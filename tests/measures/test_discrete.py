@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -18,6 +20,7 @@ def test_distribution():
 
 def test_cumulants_of_a_coin_are_signed_catalan_numbers():
     assert_allclose(fp.Discrete([-1, 1]).free_cumulant(np.arange(1, 9)), [0, 1, 0, -1, 0, 2, 0, -5])
+    assert_allclose(fp.Discrete([-1, 1]).free_cumulant(200), -float(math.comb(198, 99) // 100), rtol=1e-14)
 
 
 def test_s_transform_of_a_projection():

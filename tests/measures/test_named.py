@@ -123,6 +123,8 @@ def test_laws_are_immutable_and_print_as_their_call():
         (lambda: fp.MarchenkoPastur(2).cauchy(0j), "off the atoms"),
         (lambda: fp.Semicircle().s_transform(0.1), "non-zero mean"),
         (lambda: fp.Uniform(0, 1).chi(-1.5), "where this law's transform exists"),
+        (lambda: fp.as_law(stats.beta(2, 1.2)).cauchy(1), "off the density's edges"),
+        (lambda: fp.as_law(stats.beta(2, 2)).free_cumulant(60), "at most 20"),
         (lambda: fp.Semicircle().ppf(1.5), r"q must be in \[0, 1\]"),
         (lambda: fp.Semicircle().moment(1.5), "whole number"),
     ],

@@ -132,6 +132,7 @@ def test_broadcasting_and_c():
         ({"nu": [0, 0]}, "all zero"),
         ({"nu": stats.expon()}, "bounded"),
         ({"nu": np.eye(3)}, "from_data"),
+        ({"nu": [1e-14, 1], "gamma": 1e-20, "n": 1, "c": 0.5}, "rank is at most p"),
         ({"c": 0.5}, "rank is at most p"),
         ({"n": [2, 3], "gamma": [1, 2, 3]}, "do not broadcast"),
     ],

@@ -1,0 +1,1 @@
+"""Free convolution, by subordination."""

@@ -1,0 +1,205 @@
+"""Free sums, products and powers: check the terms, simplify, and build a balanced tree."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from freeprob._checks import finite, require, single
+from freeprob._convolution.result import Convolution
+from freeprob._measures.convert import as_law
+from freeprob._measures.discrete import Discrete, PointMass
+from freeprob._measures.law import Law
+from freeprob._measures.named import MarchenkoPastur, OnInterval
+from freeprob._roots import EPS
+
+MAX_POWER = 1e6
+
+
+def free_add(*laws: Any) -> Law:
+    """The free sum ⊞: the limit law of A + UBUᵀ + …, for symmetric matrices with these laws and Haar rotations.
+
+    R-transforms and free cumulants add.
+
+    >>> import freeprob as fp
+    >>> mu = fp.free_add([-1, 1], [-1, 1])  # the arcsine law
+    >>> mu.intervals(), round(mu.pdf(0), 12)
+    ([(-2.0, 2.0)], 0.159154943092)
+    """
+    return _combine(False, [(law, 1.0) for law in _laws(laws)])
+
+
+def free_multiply(*laws: Any) -> Law:
+    """The free product ⊠: the limit law of √A·UBUᵀ·√A and so on. At most one law may have values of both signs.
+
+    S-transforms multiply.
+
+    >>> import freeprob as fp
+    >>> mu = fp.free_multiply([1, 3, 10], fp.MarchenkoPastur(0.1))  # a sample covariance
+    >>> [(round(low, 4), round(high, 4)) for low, high in mu.intervals()]
+    [(0.6016, 1.2878), (1.9533, 4.0575), (6.8779, 14.1552)]
+    """
+    return _combine(True, [(law, 1.0) for law in _laws(laws)])
+
+
+def free_add_power(mu: Any, t: float) -> Law:
+    """The law with R-transform t·R, for real t ≥ 1. For whole t it is the free sum of t copies.
+
+    >>> import freeprob as fp
+    >>> fp.free_add_power([-1, 1], 1.5).atoms()
+    (array([-1.5,  1.5]), array([0.25, 0.25]))
+    """
+    return _combine(False, [(as_law(mu, "mu"), _exponent("t", t))])
+
+
+def free_multiply_power(mu: Any, t: float) -> Law:
+    """The law with S-transform Sᵗ, for a law on [0, ∞) and real t ≥ 1. For whole t it is a product of t copies.
+
+    >>> import freeprob as fp
+    >>> fp.free_multiply_power(fp.MarchenkoPastur(1), 2).moment([1, 2, 3])
+    array([ 1.,  3., 12.])
+    """
+    law, t = as_law(mu, "mu"), _exponent("t", t)
+    if t != 1 and _reaches_below_zero(law):
+        raise ValueError(f"a multiplicative power needs a law on [0, ∞), but mu reaches {law.support()[0]:.6g}")
+    return _combine(True, [(law, t)])
+
+
+def free_compress(mu: Any, fraction: float) -> Law:
+    """The limit law of a corner of UAUᵀ with that fraction of its rows and columns, for A with the law mu.
+
+    It is fraction·free_add_power(mu, 1/fraction), so the mean stays and the variance shrinks by `fraction`.
+
+    >>> import freeprob as fp
+    >>> fp.free_compress([0, 1], 0.5).intervals()
+    [(0.0, 1.0)]
+    """
+    share = finite("fraction", fraction)
+    require("fraction", share, (share >= 1 / MAX_POWER) & (share <= 1), f"between {1 / MAX_POWER:g} and 1")
+    t = 1 / single("fraction", share)
+    return free_add_power(mu, t) * float(share)
+
+
+class FussCatalan(Convolution):
+    """The limit law of the squared singular values of a product of `order` square Gaussian matrices.
+
+    It is `MarchenkoPastur(1)` to that free multiplicative power, for any real order ≥ 1. With s = order,
+    S(z) = (1 + z)⁻ˢ, the k-th moment is C(sk + k, k)/(sk + 1), and the support is [0, (s + 1)ˢ⁺¹/sˢ].
+
+    >>> FussCatalan(2).support(), round(FussCatalan(2).pdf(2), 10)
+    ((0.0, 6.75), 0.0938604826)
+    """
+
+    order: float
+
+    def __init__(self, order: float) -> None:
+        self._set(order=_exponent("order", order))
+        # The equations need a power above 1, and this one differs from it by rounding only.
+        super().__init__(True, (MarchenkoPastur(1),), max(self.order, 1 + EPS))
+
+    def __repr__(self) -> str:
+        return f"FussCatalan(order={self.order!r})"
+
+    def intervals(self) -> list[tuple[float, float]]:
+        return [(0.0, (1 + self.order) * (1 + 1 / self.order) ** self.order)]
+
+
+def _laws(values: tuple[Any, ...]) -> list[Law]:
+    if not values:
+        raise TypeError("give at least one law")
+    if isinstance(values[0], list | tuple) and any(isinstance(item, Law) for item in values[0]):
+        raise TypeError("give the laws as separate arguments: write *laws for a list")
+    return [as_law(value, f"law {k}") for k, value in enumerate(values, 1)]
+
+
+def _exponent(name: str, value: float) -> float:
+    t = finite(name, value)
+    require(name, t, t >= 1, "at least 1, since a lower free power is not a law in general")
+    require(name, t, t <= MAX_POWER, f"at most {MAX_POWER:g}")
+    return single(name, t)
+
+
+def _reaches_below_zero(law: Law) -> bool:
+    return law._hull()[0] < 0 and law.support()[0] < 0
+
+
+def _flatten(multiply: bool, law: Law, t: float) -> Iterator[tuple[Law, float]]:
+    if isinstance(law, Convolution) and law._multiply == multiply and not (law._signed and t != 1):
+        for term in law._terms:
+            yield from _flatten(multiply, term, t * law._power)
+    else:
+        yield law, t
+
+
+def _offset(multiply: bool, law: Law, other: Law) -> float | None:
+    """The shift, or for a product the factor, that turns `other` into `law`, if one is evident.
+
+    Two copies of a two-atom law must become a power: as a pair, their equations are singular at one point.
+    """
+    if law is other or (isinstance(law, OnInterval) and repr(law) == repr(other)):
+        return float(multiply)
+    if not (isinstance(law, Discrete) and isinstance(other, Discrete)):
+        return None
+    (a, p), (b, q) = law.atoms(), other.atoms()
+    if a.size == b.size and np.abs(p - q).max() <= EPS and (not multiply or min(a[0], b[0]) >= 0):
+        offset = a[-1] / b[-1] if multiply else a[0] - b[0]
+        slack = 4 * EPS * (a if multiply else np.abs(a) + np.abs(b) + abs(offset))
+        if np.all(np.abs((b * offset if multiply else b + offset) - a) <= slack):
+            return float(offset)
+    return None
+
+
+def _combine(multiply: bool, given: list[tuple[Law, float]]) -> Law:
+    laws: list[Law] = []
+    powers: list[float] = []
+    constants: list[tuple[float, float]] = []
+    for law, t in (term for pair in given for term in _flatten(multiply, *pair)):
+        low, high = law._hull()
+        if low == high:
+            constants.append((low, t))
+            continue
+        if multiply and high <= 0:
+            law = -law
+            constants.append((-1.0, t))
+        for k, other in enumerate(laws):
+            if (offset := _offset(multiply, law, other)) is not None and not (multiply and _reaches_below_zero(law)):
+                powers[k] += t
+                constants.append((offset, t))
+                break
+        else:
+            laws.append(law)
+            powers.append(t)
+
+    terms = [
+        law if t == 1 else Convolution(multiply, (law,), _exponent("t", t)) for law, t in zip(laws, powers, strict=True)
+    ]
+    if not multiply:
+        return _balanced(False, terms) + math.fsum(value * t for value, t in constants)
+    return _product(terms) * math.prod(value**t for value, t in constants)
+
+
+def _product(factors: list[Law]) -> Law:
+    signed = [law for law in factors if law._hull()[0] < 0]
+    if len(signed) > 1:  # only now is a search for the edges worth its time
+        signed = [law for law in signed if _reaches_below_zero(law)]
+    if len(signed) > 1:
+        lows = " and ".join(f"{law.support()[0]:.6g}" for law in signed[:2])
+        raise ValueError(
+            f"at most one factor may have values of both signs, but two reach {lows}: such a product has complex "
+            "eigenvalues"
+        )
+    if not signed:
+        return _balanced(True, factors)
+    product = signed[0]
+    for factor in factors:
+        if factor is not signed[0]:
+            product = Convolution(True, (product, factor), signed=True)
+    return product
+
+
+def _balanced(multiply: bool, terms: list[Law]) -> Law:
+    if len(terms) <= 1:
+        return terms[0] if terms else PointMass(float(multiply))
+    half = len(terms) // 2
+    return Convolution(multiply, (_balanced(multiply, terms[:half]), _balanced(multiply, terms[half:])))
