@@ -14,8 +14,9 @@ from freeprob._convolution.equations import Expression, Sweep, guesses
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._roots import ConvergenceError
 
-_MAX_SWEEPS = 400
-_BLOCK = 2**16  # unknowns × points at a time
+_ATTEMPTS = ((1, 12), (0.25, 20), (0.06, 40))  # the pace, and how many sweeps a point may stay at one height
+_MAX_SWEEPS = 600
+_BLOCK = 2**16  # terms × points at a time
 _BLUR = 0.02  # the share of Im ω that rounding may reach
 _ZERO, _ONE = np.zeros(1), np.ones(1)
 
@@ -44,70 +45,73 @@ class _Descent:
         low, high = law._hull()
         self.law, self.z = law, z
         self.span = high - low + np.abs(z.real - np.clip(z.real, low, high))
-        self.height = np.maximum(3 * self.span, z.imag)
-        omegas, sides, terms = zip(*guesses(law, z.real + 1j * self.height), strict=True)
-        self.omega, self.sides = np.array(omegas), np.array(sides)[:, None]
-        self.slits = [(row, terms[row]._hull()[1]) for row, side in enumerate(sides) if not side]
-        self._descend(np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * max(-low, high)))
+        self.floor = np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * max(-low, high))
+        left, self.height = np.arange(z.size), np.empty(z.size)
+        for attempt, (pace, patience) in enumerate(_ATTEMPTS):
+            y = np.maximum(self.span[left] / (2 * pace), z.imag[left])
+            omegas, sides, terms = zip(*guesses(law, z.real[left] + 1j * y), strict=True)
+            if not attempt:
+                self.omega, self.sides = np.array(omegas), np.array(sides)[:, None]
+                self.slits = [(row, terms[row]._hull()[1]) for row, side in enumerate(sides) if not side]
+            if not (left := self._descend(left, y, np.array(omegas), pace, patience)).size:
+                return
+        self._refuse(left[0], "Newton's method did not converge")
 
     def _room(self, omega: Array) -> Array:
         """Each ω's distance from the boundary of its domain, which is the unit of all step sizes."""
         room = self.sides * omega.imag
         for row, end in self.slits:
             room[row] = np.abs(omega[row] - np.clip(omega[row].real, 0, end))
-        return np.maximum(room, 0)
+        return room
 
-    def _descend(self, floor: Array) -> None:
-        which, x, y, omega = np.arange(self.z.size), self.z.real, self.height.copy(), self.omega.copy()
-        trial, trial_y, stride = omega, y, np.full(x.shape, 0.5)
-        tangent = lowest = _ZERO
-        for count in range(_MAX_SWEEPS):
-            sweep = Sweep(self.law, x + 1j * trial_y, trial)
+    def _descend(self, which: Array, y: Array, omega: Array, pace: float, patience: int) -> Array:
+        """Take a Newton step and a step down in each sweep. Return the points at which that failed."""
+        x, floor, failed = self.z.real[which], self.floor[which], []
+        longest, stalls = np.full(x.shape, 0.75 * pace), np.zeros(x.shape)
+        for _ in range(_MAX_SWEEPS):
+            sweep, unit = Sweep(self.law, x + 1j * y, omega), 1 / self._room(omega)
             sweep.root.descend(_ZERO, _ONE, _ZERO)
-            unit = 1 / self._room(trial)
             misses, blurs = np.abs(sweep.correction) * unit, sweep.noise * unit
-            miss, blur, speed = misses.max(axis=0), blurs.max(axis=0), (np.abs(sweep.tangent) * unit).max(axis=0)
-            accepted = (miss <= 0.35) & (blur <= 5 * _BLUR) | (count == 0)
+            tangent, speeds = sweep.tangent, y * np.abs(sweep.tangent) * unit
+            miss, blur = misses.max(axis=0), blurs.max(axis=0)
+            sinking = (-self.sides * sweep.correction.imag * unit).max(axis=0)
+            omega = omega + sweep.correction * (0.85 / np.maximum(sinking, 0.85))  # stay in the half-plane
 
-            # Lower than this, either rounding hides Im ω or a linear step is exact.
-            limit = np.maximum(floor, np.maximum(trial_y * blur / _BLUR, 1e-9 / speed))
-            converged = (misses <= np.maximum(3e-5, 10 * blurs)).all(axis=0)
-            done = accepted & converged & ((trial_y <= floor) | (trial_y <= 3 * limit) & (limit > floor))
-            state = trial + sweep.correction, sweep.tangent, trial_y, np.minimum(limit, trial_y)
-            if not accepted.all():
-                state = tuple(
-                    np.where(accepted, *pair) for pair in zip(state, (omega, tangent, y, lowest), strict=True)
-                )
-            omega, tangent, y, lowest = state
+            # Below the first height a linear step is exact, and below the second rounding hides Im ω.
+            enough, hidden = np.maximum(floor, 1e-9 * y / speeds.max(axis=0)), y * blur / _BLUR
+            converged = (misses <= np.maximum(10 * blurs, 3e-5)).all(axis=0) & (blur <= 2.5 * _BLUR)
+            done = converged & ((y <= floor) | (y <= 3 * np.maximum(enough * (enough > floor), hidden)))
+            stride = np.clip(3 * np.log(0.7 * pace / miss), 0, longest)  # in log y
+            stalls = np.where(stride > 0, 0, stalls + 1)
+            longest = np.where(stride > 0, np.minimum(stride + pace * (stride / 2 + 0.6), 40), longest / 2)
+            rebound = np.where(miss < np.maximum(0.5, 10 * blur), np.minimum(hidden, 30 * y), 0)
+            lower = np.maximum(np.maximum(y * np.exp(-stride), np.minimum(enough, y)), rebound)
 
-            # Strides in log y can double, but the error that Newton's step leaves must fit the smaller room.
-            spare = -np.log(miss + 1e-300)
-            stride = np.where(
-                accepted, np.minimum(2 * stride + spare - 2, 2 * spare - 1).clip(stride / 4, 40), stride / 3
-            )
-            if done.any():
+            lost = ~done & ((stalls > patience) | ~(miss < np.inf))
+            if (ended := done | lost).any():
                 self.omega[:, which[done]], self.height[which[done]] = omega[:, done], y[done]
-                going = np.flatnonzero(~done)
-                which, x, y, omega, tangent, lowest, stride, floor = (
-                    a.take(going, axis=-1) for a in (which, x, y, omega, tangent, lowest, stride, floor)
-                )
+                failed.append(which[lost])
+                state, going = (which, x, y, omega, floor, longest, stalls, lower, tangent, speeds), np.flatnonzero(~ended)
+                which, x, y, omega, floor, longest, stalls, lower, tangent, speeds = (a.take(going, -1) for a in state)
             if not which.size:
-                return
-            trial_y = np.maximum(y * np.exp(-stride), lowest)
-            stride = np.log(y / trial_y)
-            trial = self._predict(omega, tangent, y, stride)
-        self._refuse(which[0], "Newton's method did not converge")
+                break
+            omega, y = self._predict(omega, tangent, speeds, x, y, lower), lower
+        return np.concatenate([*failed, which])
 
-    def _predict(self, omega: Array, tangent: Array, y: Array, stride: Array) -> Array:
-        """ω at the height y·exp(−stride): as a power of y near a gap, an edge or a pole, and linear elsewhere."""
-        velocity = 1j * y * tangent
-        curved = (np.abs(velocity) > 0.25 * np.abs(omega.imag)) & (self.sides != 0)
-        exponent = np.where(curved, velocity.imag / omega.imag + 1e-30, 1)
-        for row, _ in self.slits:
-            about_zero = (velocity[row] / omega[row]).real
-            exponent[row] = np.where(np.abs(about_zero) > 0.05, about_zero, 1)
-        moved = omega + velocity * (np.expm1(-exponent * stride) / exponent)
-        moved.imag = np.where(curved, omega.imag * np.exp(-exponent * stride), moved.imag)  # the sum would cancel
+    def _predict(self, omega: Array, tangent: Array, speeds: Array, x: Array, y: Array, lower: Array) -> Array:
+        """ω at the lower height: linear inside the support, and a power of y near a gap, an edge or a pole."""
+        velocity, fall = 1j * y * tangent, np.log(lower / y)
+        curved = (speeds > 0.3) & (self.sides != 0)
+        exponent = np.where(curved, np.clip(velocity.imag / omega.imag, -1, 1) + 1e-30, 1)
+        moved = omega + velocity * (np.expm1(exponent * fall) / exponent)
+        moved.imag = np.where(curved, omega.imag * np.exp(exponent * fall), moved.imag)  # the sum would cancel
+        # Around z = 0, a product's ω are powers of z itself, over any number of decades.
+        if (near := np.flatnonzero(y > np.abs(x))).size:
+            z, start = x[near] + 1j * y[near], omega[:, near]
+            power = z * tangent[:, near] / start
+            scaled = start * np.exp(power.real * np.log((x[near] + 1j * lower[near]) / z))
+            fits = (np.abs(power.real) > np.maximum(10 * np.abs(power.imag), 1e-3)) & (self.sides * scaled.imag >= 0)
+            moved[:, near] = np.where(fits, scaled, moved[:, near])
         return moved
 
     def _refuse(self, index: int, reason: str) -> None:
@@ -122,7 +126,7 @@ class _Descent:
         sweep, room = Sweep(self.law, above, omega), self._room(omega)
         k, slope, noise = sweep.root[:3]
         sweep.root.descend(_ZERO, _ONE, _ZERO)
-        solved = np.abs(sweep.correction) <= np.clip(20 * sweep.noise, 1e-7 * room, room / 2)
+        solved = np.abs(sweep.correction) <= np.clip(20 * sweep.noise, 1e-7 * room, room)
         speeds = self.height * np.abs(sweep.tangent) / room
         drop = self.height - self.z.imag
         sound = solved.all(axis=0) & (room > 0).all(axis=0) & np.isfinite(k + slope)

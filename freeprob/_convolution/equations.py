@@ -160,7 +160,10 @@ class Sweep:
             change, slope, noise = change * k, slope * k / w, noise * np.abs(k)
             steps, gains, jitter = steps * omega, gains * (omega / w), jitter * np.abs(omega)
 
+        own_tangent = []
+
         def descend(correction: Array, tangent: Array, noise: Array) -> None:
+            own_tangent.append(tangent)
             self.correction[rows], self.tangent[rows] = steps + gains * correction, gains * tangent
             self.noise[rows] = jitter + np.abs(gains) * noise + EPS * np.abs(omega)
             for row, part in enumerate(parts, rows.start):
@@ -169,7 +172,8 @@ class Sweep:
         def survey(sensitivity: Array) -> tuple[Array, float]:
             # Unlike the gains, this bound cannot cancel: it grows near any point where the equations are singular.
             bounds = size * (1 + np.abs(slopes[::-1]) if t == 1 else 1) * (np.abs(omega / w) if law._multiply else 1)
-            angles, weights = zip(*(p.survey(sensitivity * b) for p, b in zip(parts, bounds, strict=True)), strict=True)
+            bounds = np.maximum(bounds * np.abs(own_tangent[0]), np.abs(gains) * sensitivity)  # they do not compound
+            angles, weights = zip(*(part.survey(bound) for part, bound in zip(parts, bounds, strict=True)), strict=True)
             return _angle(law, w, omega, sum(angles), side), t * sum(weights)
 
         return Linearised(k + change, slope, noise + EPS * np.abs(k), descend, survey)
