@@ -53,7 +53,7 @@ def find_support(law: Expression, landmarks: Array) -> Support:
     while (cells := _open_cells(samples)).size:
         if samples.x.size + cells.size > MAX_SAMPLES:
             raise ConvergenceError(f"the support is too intricate to map with {MAX_SAMPLES:,} points")
-        new = _sample(law, _cut(samples.x[cells], samples.x[cells + 1], tiny), tiny)
+        new = _sample(law, _cut(samples, cells, tiny), tiny)
         order = np.unique(np.append(samples.x, new.x), return_index=True)[1]
         samples = _Samples(*(np.append(*pair)[order] for pair in zip(samples, new, strict=True)))
 
@@ -79,16 +79,21 @@ def _open_cells(samples: _Samples) -> Array:
     x, gap, mass, error, reach, resolution = samples
     width = np.diff(x)
     hides_gap = ~(2 * width <= np.minimum(reach[:-1], reach[1:]))
-    hides_mass = np.abs(np.diff(mass)) > error[:-1] + error[1:]
-    unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
     # At an atom the mass says nothing, so close in on it from the sides.
-    unsure |= (error[:-1] > 1e-9) != (error[1:] > 1e-9)
+    blind = np.maximum(error[:-1], error[1:]) > np.maximum(1e-9, 1000 * np.minimum(error[:-1], error[1:]))
+    hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
+    unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
     return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
 
 
-def _cut(lows: Array, highs: Array, tiny: float) -> Array:
-    """Points inside each cell: more when cells are few, and in geometric steps for a cell that spans decades."""
-    shares = np.linspace(0, 1, int(np.clip(256 // lows.size, 2, 32)) + 1)[1:-1, None]
+def _cut(samples: _Samples, cells: Array, tiny: float) -> Array:
+    """Points inside each cell, as many as its reach asks for, in geometric steps if it spans decades."""
+    lows, highs = samples.x[cells], samples.x[cells + 1]
+    reach = np.where(samples.gap, 0, samples.reach)
+    wanted = np.nan_to_num(2.5 * (highs - lows) / np.minimum(reach[cells], reach[cells + 1]), nan=2)
+    pieces = np.ceil(np.clip(wanted, 2, np.clip(1024 // cells.size, 2, 16))).astype(int)
+    cell, step = np.nonzero(np.arange(1, 16) < pieces[:, None])
+    lows, highs, shares = lows[cell], highs[cell], (step + 1) / pieces[cell]
     start, stop = np.arcsinh(lows / tiny), np.arcsinh(highs / tiny)
     points = np.where(stop - start > 1, tiny * np.sinh(start + (stop - start) * shares), lows + (highs - lows) * shares)
     return np.unique(points)

@@ -49,7 +49,13 @@ class Convolution(Expression):
             corners = np.outer([lows[0], highs[0]], [max(lows[1], 0), highs[1]])
             return corners.min(), corners.max()
         # The equations have a real, stable solution below 6·mean·Σ high/mean, which grows only linearly in t.
-        return lows.clip(0).prod() ** t, min(highs.prod() ** t, 6 * self._mean * t * np.sum(highs / means))
+        return lows.clip(0).prod() ** t, min(highs.prod() ** t, 6 * self._mean * self._peak_to_mean())
+
+    def _peak_to_mean(self) -> float:
+        """Σ high/mean over the factors of an unsigned product, however they are bracketed."""
+        nested = [term for term in self._terms if isinstance(term, Convolution) and term._multiply and not term._signed]
+        others = sum(term._hull()[1] / term.mean() for term in self._terms if term not in nested)
+        return self._power * (others + sum(term._peak_to_mean() for term in nested))
 
     def __repr__(self) -> str:
         name, terms = "free_multiply" if self._multiply else "free_add", ", ".join(map(repr, self._terms))
