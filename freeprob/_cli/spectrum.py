@@ -14,11 +14,14 @@ from freeprob._cli.flags import Maybe
 from freeprob._cli.tables import read_matrix
 
 LAWS = {
+    "arcsine": fp.Arcsine,
     "free-poisson": fp.FreePoisson,
+    "fuss-catalan": fp.FussCatalan,
     "marchenko-pastur": fp.MarchenkoPastur,
     "point-mass": fp.PointMass,
     "semicircle": fp.Semicircle,
     "uniform": fp.Uniform,
+    "wachter": fp.Wachter,
 }
 
 
@@ -34,7 +37,8 @@ class Spectrum:
 class SpectrumFlags:
     law: Annotated[Maybe[tuple[str, ...]], tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
     """The law of XXᵀ: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
-    semicircle MEAN VARIANCE or uniform LOW HIGH. With no law or file, it is free-poisson 1."""
+    semicircle MEAN VARIANCE, uniform LOW HIGH, arcsine LOW HIGH, fuss-catalan ORDER or wachter A B. With no law or
+    file, it is free-poisson 1."""
     data: Maybe[Path] = None
     """A .npy file or text table with a sample in each row. It is neither centred nor scaled."""
     eigenvalues: Maybe[Path] = None

@@ -62,7 +62,8 @@ def _read_text(path: Path, skip_rows: int | None, skip_columns: int | None) -> A
         if skip_columns is None and 0 < len(header) == width - 1:
             raise ValueError(
                 f"line {first} has one value more than the header has names, as row names or decimal commas would "
-                f"give; pass --skip-columns 1 for row names, --skip-rows {first - 1} for a title, or write decimal points"
+                f"give; pass --skip-columns 1 for row names, --skip-rows {first - 1} for a title, or write decimal "
+                "points"
             )
         named_index = len(header) == width and header[0].lower() in ("", "unnamed: 0")
         start = int(named_index) if skip_columns is None else skip_columns

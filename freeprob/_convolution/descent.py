@@ -91,7 +91,10 @@ class _Descent:
             if (ended := done | lost).any():
                 self.omega[:, which[done]], self.height[which[done]] = omega[:, done], y[done]
                 failed.append(which[lost])
-                state, going = (which, x, y, omega, floor, longest, stalls, lower, tangent, speeds), np.flatnonzero(~ended)
+                state, going = (
+                    (which, x, y, omega, floor, longest, stalls, lower, tangent, speeds),
+                    np.flatnonzero(~ended),
+                )
                 which, x, y, omega, floor, longest, stalls, lower, tangent, speeds = (a.take(going, -1) for a in state)
             if not which.size:
                 break

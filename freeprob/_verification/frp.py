@@ -14,6 +14,8 @@ from freeprob._simulation.runner import DEFAULT_MEMORY
 from freeprob._simulation.spectra import exact_size, realised
 from freeprob._verification.verdict import Verdict, checked_level, judge, schedule
 
+_MOST_ROUNDING = 0.05  # the share of a mean that the theorem may supply to its own test
+
 
 def verify_effective_dimension(
     nu: Any,
@@ -53,26 +55,44 @@ def verify_effective_dimension(
     claim = share / c if prediction is None else finite("prediction", prediction)
     n, ell, gamma, c, claim = broadcast(n=n, ell=ell, gamma=gamma, c=c, prediction=claim)
     effort = np.maximum(64 // (n + 6), 1)  # few generators make a trial cheap, and its result noisy
-    sizes, counts = schedule(_least_size(law, n, ell), sizes, trials, effort)
+
+    def rounding(d: int) -> Array:
+        """The effect of rounding p, or the masses, to size d, which is not smooth in d."""
+        return effective_dimension(realised(law, d), n, ell, gamma) - share
+
+    for least in _least_sizes(law, n, ell):
+        chosen, counts = schedule(least, sizes, trials, effort)
+        if all(np.all(np.abs(rounding(d)) <= _MOST_ROUNDING * share) for d in chosen):
+            break
+    else:
+        exact = exact_size(law, 2**12)
+        raise ValueError(
+            f"sizes {chosen} are too small to represent {law!r}: rounding it moves d_eff by over "
+            f"{_MOST_ROUNDING:.0%}; pass {f'multiples of {exact} as' if exact else 'larger'} sizes"
+        )
+    sizes = chosen
     means, stderrs = simulate_sizes(law, n, ell, gamma, sizes, counts, seed, ensemble, "float64", memory, progress)
 
     doubts = np.empty_like(means)
     for row, d in enumerate(sizes):
-        simulated = realised(law, d)
-        expected = effective_dimension(simulated, n, ell, gamma)
-        rounding = expected - share  # of p, or of the masses to multiples of 1/d: it is not smooth in d
-        means[row] -= rounding
-        # Until the ridge hides several eigenvalues, the mean is not yet a power series in 1/d.
-        hidden = np.maximum(1 - simulated.cdf(0) - expected, 0)
-        doubts[row] = np.hypot(hidden * np.exp(-d * hidden) / 2, rounding / d)
+        means[row] -= (offset := rounding(d))
+        doubts[row] = np.hypot(_transient(realised(law, d), n, ell, gamma, d), offset * (1 / d + abs(offset) / share))
 
     quantity = f"{'d_eff/d' if np.all(c == 1) else 'd_eff/p'} for {law!r}"
     parameters = {"n": n, "ell": ell} | ({} if np.all(c == 1) else {"c": c}) | {"gamma": gamma}
     return judge(quantity, parameters, claim, sizes, counts, means / c, stderrs / c, doubts / c, level)
 
 
-def _least_size(law: Law, n: Array, ell: Array) -> int:
-    """Large enough for a rank of 4 and a small ell/d, and free of rounding where a modest size is."""
+def _transient(law: Law, n: Array, ell: Array, gamma: Array, d: int) -> Array:
+    """Until the ridge hides several eigenvalues, the mean is not yet a power series in 1/d. This is the excess."""
+    share, lower = (effective_dimension(law, n, ell, gamma * factor) for factor in (1, 0.999))
+    hidden = np.maximum(1 - law.cdf(0) - share, 0)  # ∫ γ/(t + γ) over t > 0
+    return np.maximum(hidden - (lower - share) / 0.001, 0) * np.exp(-d * hidden) / 2  # the same with a square
+
+
+def _least_sizes(law: Law, n: Array, ell: Array) -> list[int]:
+    """Candidates for the smallest size: enough for a rank of 4 and a small ell/d, and free of rounding if cheap."""
     least = max(16, round(4 / max(1 - law.cdf(0), 1e-9)), 2 * int(np.where(n > 1, ell, 1).max()))
-    step = exact_size(law, max(64, min(least, 512))) or 1
-    return step * math.ceil(least / step)
+    candidates = [least] + [least << k for k in range(1, 6) if least << k <= 512]
+    steps = [exact_size(law, max(64, min(2 * size, 512))) or 1 for size in candidates]
+    return [step * math.ceil(size / step) for size, step in zip(candidates, steps, strict=True)]

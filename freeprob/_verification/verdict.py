@@ -74,7 +74,7 @@ class Verdict:
             f"{format_table(columns, rough=('error', 'bias'))}\n"
             f"{'PASSED' if self.passed else 'FAILED'}: {np.sum(agrees)} of {agrees.size} agree within {shown} "
             f"(p = {self.pvalue:.2g}, level {self.level:g})"
-            + ("\nSome of these comparisons are loose: larger sizes tighten them." if reach.max() > 0.05 else "")
+            + ("\nSome of these comparisons are loose: larger sizes tighten them." if reach.max() > 0.03 else "")
         )
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:

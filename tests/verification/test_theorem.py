@@ -30,7 +30,19 @@ def test_the_papers_grid_passes_and_every_value_would_fail_three_percent_off():
 def test_the_theorem_passes_and_a_rival_three_percent_off_fails(nu, options):
     verdict = fp.verify_effective_dimension(nu, 4, 4, GAMMA, **options)
     assert verdict.passed
-    assert not fp.verify_effective_dimension(nu, 4, 4, GAMMA, prediction=1.03 * verdict.prediction, **options)
+    for factor in (0.97, 1.03):
+        assert (abs(verdict.extrapolated - factor * verdict.prediction) > verdict.tolerance).all()
+
+
+def test_sizes_that_miss_a_spike_are_refused_or_replaced():
+    # The offset for rounding comes from the theorem, so a large one would let it vouch for itself.
+    with pytest.raises(ValueError, match="multiples of 1000"):
+        fp.verify_effective_dimension(np.r_[np.ones(999), 1e8], 2, 2, 1e6)
+    spiked = np.r_[np.ones(69), 1e8]
+    with pytest.raises(ValueError, match="multiples of 70"):
+        fp.verify_effective_dimension(spiked, 2, 2, 1e6, sizes=[16, 32, 64])
+    verdict = fp.verify_effective_dimension(spiked, 2, 2, 1e6, trials=8)
+    assert (verdict.passed, verdict.sizes) == (True, (70, 140, 210, 280))
 
 
 def test_the_undivided_formula_fails_away_from_square_data():
