@@ -12,7 +12,7 @@ import numpy as np
 from freeprob._checks import Array
 from freeprob._convolution.equations import Expression, Sweep, guesses
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
-from freeprob._roots import ConvergenceError
+from freeprob._roots import EPS, ConvergenceError
 
 _ATTEMPTS = ((1, 12), (0.25, 20), (0.06, 40))  # the pace, and how many sweeps a point may stay at one height
 _MAX_SWEEPS = 600
@@ -144,18 +144,20 @@ class _Descent:
             angle, angle_error = angle - drop * g.real, 1e-13 * (weight + 20) + 4 * drop * np.abs(g)
             reach = _reach(sweep, inside)
         speed = speeds[self.sides[:, 0] != 0].min(axis=0)
-        return Solution(
-            k - 1j * drop * slope, slope, noise, self.height, speed, inside.any(axis=0), angle, angle_error, reach
-        )
+        touches = np.logical_or.reduce(inside)
+        return Solution(k - 1j * drop * slope, slope, noise, self.height, speed, touches, angle, angle_error, reach)
 
 
 def _reach(sweep: Sweep, inside: Array) -> Array:
     """A step in z within which no argument meets a singularity of its term, and some argument stays off its gaps."""
     smooth, covered = [], []
-    for (law, w), sensitivity, on_density in zip(sweep.leaves, sweep.sensitivities, inside, strict=True):
+    for (law, w), rate, bound, on_density in zip(sweep.leaves, sweep.rates, sweep.sensitivities, inside, strict=True):
         knots = np.unique(np.concatenate([law.atoms()[0], np.ravel(law.intervals()), [-np.inf, np.inf]]))
         right = np.searchsorted(knots, w.real)
         distance = np.hypot(np.minimum(knots[right] - w.real, w.real - knots[right - 1]), w.imag)
-        smooth.append(distance / sensitivity)
-        covered.append(np.where(on_density, distance, np.abs(w.imag)) / sensitivity)
+        distance += 64 * EPS * np.abs(w)  # nothing finer can be seen
+        # Factors with equal atoms at 0 are nearly singular all the way to it, but K is linear in a disc there.
+        disc = law._atom_mass(_ZERO) * np.abs(knots[knots != 0]).min() * ~law._in_intervals(_ZERO)
+        smooth.append(np.minimum(distance / rate, np.maximum(distance, disc - np.abs(w)) / bound))
+        covered.append(np.where(on_density, distance, np.abs(w.imag)) / rate)
     return np.minimum(np.min(smooth, axis=0), np.max(covered, axis=0))

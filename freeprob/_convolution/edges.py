@@ -57,8 +57,10 @@ def find_support(law: Expression, landmarks: Array) -> Support:
         order = np.unique(np.append(samples.x, new.x), return_index=True)[1]
         samples = _Samples(*(np.append(*pair)[order] for pair in zip(samples, new, strict=True)))
 
-    ends, gaps, start = [], [], 0
-    for k in np.flatnonzero(samples.gap[:-1] != samples.gap[1:]):
+    ends: list[float] = []
+    gaps: list[slice] = []
+    start = 0
+    for k in np.flatnonzero(samples.gap[:-1] != samples.gap[1:]).tolist():
         edge, blur = samples.x[k : k + 2].mean(), 16 * samples.resolution[k : k + 2].max()
         nearest = landmarks[np.abs(landmarks - edge).argmin()]
         edge = nearest if abs(nearest - edge) <= blur else edge

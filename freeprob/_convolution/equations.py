@@ -70,7 +70,8 @@ class Sweep:
         self.correction, self.tangent = np.empty((2, *omega.shape), complex)
         self.noise = np.empty(omega.shape)
         self.leaves: list[tuple[Law, Array]] = []  # with their arguments
-        self.sensitivities: list[Array] = []  # of those arguments, once surveyed
+        self.rates: list[Array] = []  # |d/dz| of those arguments
+        self.sensitivities: list[Array] = []  # bounds on the rates, once surveyed
         self.root = self._linearise(law, z, 1)
 
     def _linearise(self, law: Law, w: Array, side: int) -> Linearised:
@@ -96,7 +97,7 @@ class Sweep:
             self.sensitivities.append(sensitivity)
             return np.copysign(law._angle(w.real + 1j * np.abs(w.imag)), w.imag), 1
 
-        return Linearised(k, slope, noise, lambda *_: None, survey)
+        return Linearised(k, slope, noise, lambda _, tangent, __: self.rates.append(np.abs(tangent)), survey)
 
     def _affine(self, law: Affine, w: Array, side: int) -> Linearised:
         scale, size = law._scale, abs(law._scale)
@@ -174,7 +175,7 @@ class Sweep:
             bounds = size * (1 + np.abs(slopes[::-1]) if t == 1 else 1) * (np.abs(omega / w) if law._multiply else 1)
             bounds = np.maximum(bounds * np.abs(own_tangent[0]), np.abs(gains) * sensitivity)  # they do not compound
             angles, weights = zip(*(part.survey(bound) for part, bound in zip(parts, bounds, strict=True)), strict=True)
-            return _angle(law, w, omega, sum(angles), side), t * sum(weights)
+            return _angle(law, w, omega, np.sum(angles, axis=0), side), t * sum(weights)
 
         return Linearised(k + change, slope, noise + EPS * np.abs(k), descend, survey)
 

@@ -65,7 +65,8 @@ class Wachter(OnInterval):
     def _angle(self, z: Array) -> Array:
         g, _, h, _ = self._resolvent(z)
         total = self.a + self.b
-        return np.abs(np.angle(g)) + self.a * np.abs(np.angle(h + self.a)) - total * np.abs(np.angle(h + total))
+        shifted = h * (h + total) / g  # h + a, which would cancel near z = 0
+        return np.abs(np.angle(g)) + self.a * np.abs(np.angle(shifted)) - total * np.abs(np.angle(h + total))
 
     def _cumulants(self, order: int) -> list[Decimal]:
         total = Decimal(self.a) + Decimal(self.b)  # a projection of trace a/total, compressed by 1/total
