@@ -14,10 +14,24 @@ from freeprob._convolution.equations import Expression, Sweep, guesses
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._roots import EPS, ConvergenceError
 
-_ATTEMPTS = ((1, 12), (0.25, 20), (0.06, 40))  # the pace, and how many sweeps a point may stay at one height
+
+class _Attempt(NamedTuple):
+    pace: float
+    patience: int  # how many sweeps a point may stay at one height
+    tolerance: float  # for the last correction but one, as a share of Im ω
+    margin: float  # the share of Im ω that rounding may reach
+    substitute: bool
+
+
+_ATTEMPTS = (
+    _Attempt(1, 12, 3e-5, 0.02, False),
+    _Attempt(0.25, 20, 1e-6, 0.002, True),
+    _Attempt(0.25, 20, 1e-8, 0.002, False),
+    _Attempt(0.06, 40, 1e-8, 1e-4, True),
+    _Attempt(0.06, 40, 1e-8, 1e-4, False),
+)
 _MAX_SWEEPS = 600
 _BLOCK = 2**16  # terms × points at a time
-_BLUR = 0.02  # the share of Im ω that rounding may reach
 _ZERO, _ONE = np.zeros(1), np.ones(1)
 
 
@@ -37,25 +51,33 @@ class Solution(NamedTuple):
 def solve(law: Expression, z: Array, survey: bool = False) -> Solution:
     """The solution at a 1-D complex z with Im z ≥ 0."""
     blocks = np.array_split(z, 1 + z.size * law._size() // _BLOCK)
-    return Solution(*map(np.concatenate, zip(*(_Descent(law, block).finish(survey) for block in blocks), strict=True)))
+    return Solution(*map(np.concatenate, zip(*(_solve(law, block, survey, 0) for block in blocks), strict=True)))
+
+
+def _solve(law: Expression, z: Array, survey: bool, attempt: int) -> Solution:
+    if attempt == len(_ATTEMPTS):
+        raise ConvergenceError(
+            f"cannot vouch for the convolution at {z[0]:.15g}: its equations were not solved to rounding. Its features "
+            "there may be too fine for float64; centre the laws, or bring their scales closer"
+        )
+    found, sound = _Descent(law, z, _ATTEMPTS[attempt]).finish(survey)
+    if not sound.all():
+        for field, mended in zip(found, _solve(law, z[~sound], survey, attempt + 1), strict=True):
+            field[~sound] = mended
+    return found
 
 
 class _Descent:
-    def __init__(self, law: Expression, z: Array) -> None:
+    def __init__(self, law: Expression, z: Array, attempt: _Attempt) -> None:
         low, high = law._hull()
         self.law, self.z = law, z
         self.span = high - low + np.abs(z.real - np.clip(z.real, low, high))
-        self.floor = np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * max(-low, high))
-        left, self.height = np.arange(z.size), np.empty(z.size)
-        for attempt, (pace, patience) in enumerate(_ATTEMPTS):
-            y = np.maximum(self.span[left] / (2 * pace), z.imag[left])
-            omegas, sides, terms = zip(*guesses(law, z.real[left] + 1j * y), strict=True)
-            if not attempt:
-                self.omega, self.sides = np.array(omegas), np.array(sides)[:, None]
-                self.slits = [(row, terms[row]._hull()[1]) for row, side in enumerate(sides) if not side]
-            if not (left := self._descend(left, y, np.array(omegas), pace, patience)).size:
-                return
-        self._refuse(left[0], "Newton's method did not converge")
+        self.height = np.maximum(self.span / (2 * attempt.pace), z.imag)
+        omegas, sides, terms = zip(*guesses(law, z.real + 1j * self.height), strict=True)
+        self.omega, self.sides = np.array(omegas), np.array(sides)[:, None]
+        self.speeds, self.substitute = np.full(self.omega.shape, np.nan), attempt.substitute
+        self.slits = [(row, terms[row]._hull()[1]) for row, side in enumerate(sides) if not side]
+        self._descend(np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * max(-low, high)), attempt)
 
     def _room(self, omega: Array) -> Array:
         """Each ω's distance from the boundary of its domain, which is the unit of all step sizes."""
@@ -64,12 +86,13 @@ class _Descent:
             room[row] = np.abs(omega[row] - np.clip(omega[row].real, 0, end))
         return room
 
-    def _descend(self, which: Array, y: Array, omega: Array, pace: float, patience: int) -> Array:
-        """Take a Newton step and a step down in each sweep. Return the points at which that failed."""
-        x, floor, failed = self.z.real[which], self.floor[which], []
+    def _descend(self, floor: Array, attempt: _Attempt) -> None:
+        """Take a Newton step and a step down in each sweep. A point at which that fails stays at the top."""
+        pace, patience, tolerance, margin, substitute = attempt
+        which, x, y, omega = np.arange(floor.size), self.z.real, self.height.copy(), self.omega.copy()
         longest, stalls = np.full(x.shape, 0.75 * pace), np.zeros(x.shape)
         for _ in range(_MAX_SWEEPS):
-            sweep, unit = Sweep(self.law, x + 1j * y, omega), 1 / self._room(omega)
+            sweep, unit = Sweep(self.law, x + 1j * y, omega, substitute), 1 / self._room(omega)
             sweep.root.descend(_ZERO, _ONE, _ZERO)
             misses, blurs = np.abs(sweep.correction) * unit, sweep.noise * unit
             tangent, speeds = sweep.tangent, y * np.abs(sweep.tangent) * unit
@@ -78,8 +101,8 @@ class _Descent:
             omega = omega + sweep.correction * (0.85 / np.maximum(sinking, 0.85))  # stay in the half-plane
 
             # Below the first height a linear step is exact, and below the second rounding hides Im ω.
-            enough, hidden = np.maximum(floor, 1e-9 * y / speeds.max(axis=0)), y * blur / _BLUR
-            converged = (misses <= np.maximum(10 * blurs, 3e-5)).all(axis=0) & (blur <= 2.5 * _BLUR)
+            enough, hidden = np.maximum(floor, 1e-9 * y / speeds.max(axis=0)), y * blur / margin
+            converged = (misses <= np.maximum(10 * blurs, tolerance)).all(axis=0) & (blur <= 2.5 * margin)
             done = converged & ((y <= floor) | (y <= 3 * np.maximum(enough * (enough > floor), hidden)))
             stride = np.clip(3 * np.log(0.7 * pace / miss), 0, longest)  # in log y
             stalls = np.where(stride > 0, 0, stalls + 1)
@@ -90,16 +113,13 @@ class _Descent:
             lost = ~done & ((stalls > patience) | ~(miss < np.inf))
             if (ended := done | lost).any():
                 self.omega[:, which[done]], self.height[which[done]] = omega[:, done], y[done]
-                failed.append(which[lost])
-                state, going = (
-                    (which, x, y, omega, floor, longest, stalls, lower, tangent, speeds),
-                    np.flatnonzero(~ended),
-                )
+                self.speeds[:, which[done]] = speeds[:, done]
+                state = which, x, y, omega, floor, longest, stalls, lower, tangent, speeds
+                going = np.flatnonzero(~ended)
                 which, x, y, omega, floor, longest, stalls, lower, tangent, speeds = (a.take(going, -1) for a in state)
             if not which.size:
                 break
             omega, y = self._predict(omega, tangent, speeds, x, y, lower), lower
-        return np.concatenate([*failed, which])
 
     def _predict(self, omega: Array, tangent: Array, speeds: Array, x: Array, y: Array, lower: Array) -> Array:
         """ω at the lower height: linear inside the support, and a power of y near a gap, an edge or a pole."""
@@ -117,35 +137,29 @@ class _Descent:
             moved[:, near] = np.where(fits, scaled, moved[:, near])
         return moved
 
-    def _refuse(self, index: int, reason: str) -> None:
-        raise ConvergenceError(
-            f"cannot vouch for the convolution at {self.z[index]:.15g}: {reason}. Its features there may be too fine "
-            "for float64; centre the laws, or bring their scales closer"
-        )
-
-    def finish(self, survey: bool) -> Solution:
-        """Check the residual and the branch once more, and take the last step."""
+    def finish(self, survey: bool) -> tuple[Solution, Array]:
+        """Take the last step. Also return where the residual and the branch vouch for the solution."""
         above, omega = self.z.real + 1j * self.height, self.omega
-        sweep, room = Sweep(self.law, above, omega), self._room(omega)
+        sweep, room = Sweep(self.law, above, omega, self.substitute), self._room(omega)
         k, slope, noise = sweep.root[:3]
         sweep.root.descend(_ZERO, _ONE, _ZERO)
         solved = np.abs(sweep.correction) <= np.clip(20 * sweep.noise, 1e-7 * room, room)
         speeds = self.height * np.abs(sweep.tangent) / room
+        solved &= np.abs(speeds - self.speeds) <= 0.1  # which tells a gap from the support, so it must have settled
         drop = self.height - self.z.imag
         sound = solved.all(axis=0) & (room > 0).all(axis=0) & np.isfinite(k + slope)
         sound &= (drop <= 1e-6 * self.span) | (drop * speeds.max(axis=0) <= 1e-6 * self.height)
-        if not sound.all():
-            self._refuse(int(np.argmin(sound)), "rounding hides the solution")
 
         inside = np.array([law._in_intervals(w.real) for law, w in sweep.leaves])
-        angle = angle_error = reach = np.full(k.shape, np.nan)
+        angle, angle_error, reach = np.full((3, k.size), np.nan)
         if survey:
             (angle, weight), g = sweep.root.survey(_ONE), 1 / (above - k)
             angle, angle_error = angle - drop * g.real, 1e-13 * (weight + 20) + 4 * drop * np.abs(g)
             reach = _reach(sweep, inside)
         speed = speeds[self.sides[:, 0] != 0].min(axis=0)
         touches = np.logical_or.reduce(inside)
-        return Solution(k - 1j * drop * slope, slope, noise, self.height, speed, touches, angle, angle_error, reach)
+        k = k - 1j * drop * slope
+        return Solution(k, slope, noise, self.height, speed, touches, angle, angle_error, reach), sound
 
 
 def _reach(sweep: Sweep, inside: Array) -> Array:

@@ -68,6 +68,8 @@ def find_support(law: Expression, landmarks: Array) -> Support:
             ends.pop()
             start = gaps.pop().start if samples.gap[k + 1] else start
             continue
+        if ends and edge - ends[-1] <= 100 * blur:
+            raise ConvergenceError(f"float64 cannot tell whether the support has several edges at {edge:.12g}, or one")
         ends.append(np.clip(edge, low, high))
         if samples.gap[k]:
             gaps.append(slice(start, k + 1))

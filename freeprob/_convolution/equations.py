@@ -63,10 +63,14 @@ def guesses(law: Law, w: Array, side: int = 1) -> Iterator[tuple[Array, int, Law
 
 
 class Sweep:
-    """For unknowns `omega` (a row each) at the points z: Newton's `correction`, the `tangent` dω/dz and `noise`."""
+    """For unknowns `omega` (a row each) at the points z: Newton's `correction`, the `tangent` dω/dz and `noise`.
 
-    def __init__(self, law: Law, z: Array, omega: Array) -> None:
-        self._omega, self._taken = omega, 0
+    With `substitute`, the second ω of each pair is first overwritten by the value that its own equation gives. That
+    amplifies errors near a pole, but follows the narrow, curved valley that two nearly equal atoms make.
+    """
+
+    def __init__(self, law: Law, z: Array, omega: Array, substitute: bool = False) -> None:
+        self._omega, self._taken, self._substitute = omega, 0, substitute
         self.correction, self.tangent = np.empty((2, *omega.shape), complex)
         self.noise = np.empty(omega.shape)
         self.leaves: list[tuple[Law, Array]] = []  # with their arguments
@@ -135,7 +139,12 @@ class Sweep:
     def _expression(self, law: Expression, w: Array, side: int) -> Linearised:
         rows = slice(self._taken, self._taken + len(law._terms))
         omega, self._taken, t = self._omega[rows], rows.stop, law._power
-        parts = [self._linearise(*child) for child in zip(law._terms, omega, law._sides(side), strict=True)]
+        parts = [self._linearise(law._terms[0], omega[0], side)]
+        if t == 1:
+            if self._substitute and not law._signed:
+                implied = w / parts[0].k if law._multiply else w - parts[0].k
+                omega[1] = np.where(side * implied.imag > 0, implied, omega[1])
+            parts.append(self._linearise(law._terms[1], omega[1], law._sides(side)[1]))
         ks, slopes, noises = (np.array([part[field] for part in parts]) for field in range(3))
 
         if law._multiply:  # from here on, in logarithms
