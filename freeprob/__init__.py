@@ -1,6 +1,7 @@
 """Free probability that checks its own predictions.
 
-The names in `__all__` are the public interface. Those that need JAX or SciPy load on first use.
+The names in `__all__`, here and in `freeprob.exact` and `freeprob.testing`, are the public interface. Those that
+need JAX, SymPy or matplotlib load on first use.
 """
 
 from importlib import import_module
@@ -53,27 +54,38 @@ __all__ = [
     "frp_kernel_law",
     "haar_orthogonal",
     "mixture",
+    "plot_law",
+    "sample_eigenvalues",
     "simulate_effective_dimension",
     "verify_effective_dimension",
+    "verify_law",
 ]
 
 _LAZY = {
     "Estimate": "_simulation.runner",
     "Verdict": "_verification.verdict",
     "haar_orthogonal": "_simulation.ensembles",
+    "plot_law": "_plots.law",
+    "sample_eigenvalues": "_simulation.convolution",
     "simulate_effective_dimension": "_simulation.frp",
     "verify_effective_dimension": "_verification.frp",
+    "verify_law": "_verification.convolution",
 }
 
 if TYPE_CHECKING:
+    from freeprob._plots.law import plot_law
+    from freeprob._simulation.convolution import sample_eigenvalues
     from freeprob._simulation.ensembles import haar_orthogonal
     from freeprob._simulation.frp import simulate_effective_dimension
     from freeprob._simulation.runner import Estimate
+    from freeprob._verification.convolution import verify_law
     from freeprob._verification.frp import verify_effective_dimension
     from freeprob._verification.verdict import Verdict
 else:
 
     def __getattr__(name: str) -> object:
+        if name in ("exact", "testing"):
+            return import_module(f"freeprob.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module 'freeprob' has no attribute {name!r}")
         return getattr(import_module(f"freeprob.{_LAZY[name]}"), name)

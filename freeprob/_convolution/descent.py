@@ -89,8 +89,8 @@ class _Descent:
     def _descend(self, floor: Array, attempt: _Attempt) -> None:
         """Take a Newton step and a step down in each sweep. A point at which that fails stays at the top."""
         pace, patience, tolerance, margin, substitute = attempt
-        which, x, y, omega = np.arange(floor.size), self.z.real, self.height.copy(), self.omega.copy()
-        longest, stalls = np.full(x.shape, 0.75 * pace), np.zeros(x.shape)
+        start = np.arange(floor.size), self.z.real, self.height, self.omega, floor * 0 + 0.75 * pace, floor * 0
+        which, x, y, omega, longest, stalls = (np.array(values) for values in start)
         for _ in range(_MAX_SWEEPS):
             sweep, unit = Sweep(self.law, x + 1j * y, omega, substitute), 1 / self._room(omega)
             sweep.root.descend(_ZERO, _ONE, _ZERO)

@@ -110,13 +110,17 @@ class Convolution(Expression):
         offset = z - self._mean
         near = np.abs(offset) < 1e9 * (self._bounds[1] - self._bounds[0])
         k, slope = np.empty((2, z.size), complex)
-        k[near], slope[near] = solve(self, z[near] + 0j)[:2]
+        height = np.zeros(z.size)
+        k[near], slope[near], _, height[near] = solve(self, z[near] + 0j)[:4]
         if not near.all():  # there the next term is below rounding
             k[~near] = self._mean + self.var() / offset[~near]
             slope[~near] = -self.var() / offset[~near] / offset[~near]
-        if not np.iscomplexobj(z):
-            k, slope = k.real, slope.real
-        g = 1 / (z - k)
+        f = z - k
+        for location, mass in zip(*self.atoms(), strict=True):
+            close = np.abs(z - location) < 10 * (height - z.imag)  # rounding hides all but the atom's own pole
+            f[close], slope[close] = (z[close] - location) / mass, 1 - 1 / mass
+            k[close] = z[close] - f[close]
+        g, k, slope = (1 / f, k, slope) if np.iscomplexobj(z) else (1 / f.real, k.real, slope.real)
         return Resolvent(g, (slope - 1) * g * g, k * g, (slope * z - k) * g * g)
 
     def _angle(self, z: Array) -> Array:

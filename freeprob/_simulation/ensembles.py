@@ -19,7 +19,7 @@ MAX_HAAR_ENTRIES = 2**31
 matmul = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
 
 
-def batch_map(function: Callable[[Array], Array], batch: Array) -> Array:
+def batch_map(function: Callable[[Any], Array], batch: Any) -> Array:
     """Apply a function along the first axis: all at once on an accelerator, one by one on a CPU.
 
     On a CPU that keeps each matrix in cache. It also avoids a deadlock in jaxlib 0.10, where concurrent

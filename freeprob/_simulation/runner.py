@@ -19,6 +19,9 @@ DEFAULT_MEMORY = 2**31
 MAX_COUNT = 2**31 - 1  # keys are derived from 32-bit counters
 _blas = cache(ThreadpoolController)
 
+Draw = Callable[[jax.Array, Array], Any]
+Measure = Callable[[Array], Array]
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -71,15 +74,8 @@ def root_key(seed: tuple[int, ...]) -> jax.Array:
     return jax.random.wrap_key_data(state, impl="threefry2x32")
 
 
-def run_trials(
-    draw: Callable[[jax.Array, Array], jax.Array],
-    measure: Callable[[Array], Array],
-    trials: int,
-    seed: tuple[int, ...],
-    cuts: Plan,
-    advance: Callable[[float], None],
-) -> tuple[Array, Array]:
-    """The mean and standard error of a statistic.
+def each_chunk(draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...], cuts: Plan) -> Iterator[Array]:
+    """The statistics of all trials, in order, some rows at a time.
 
     `draw(key, numbers)` is compiled code that runs the trials with those numbers, each on its own key
     `fold_in(key, number)`. `measure` turns its rows into rows of statistics, in NumPy.
@@ -93,15 +89,22 @@ def run_trials(
             rows = draw(keys[index % len(keys)], np.arange(first, first + cuts.trials, dtype=np.uint32))
             return measure(np.asarray(rows, float)[: trials - first])
 
-    seen, mean, squares = 0, np.zeros(()), np.zeros(())
     with _blas().limit(limits=max(1, _cores() // cuts.workers), user_api="blas"):
-        for values in _in_order(chunk, -(-trials // cuts.trials), cuts.workers):
-            size, centre = len(values), values.mean(axis=0)
-            squares = squares + ((values - centre) ** 2).sum(axis=0)
-            squares += (centre - mean) ** 2 * (seen * size / (seen + size))
-            seen += size
-            mean = mean + (centre - mean) * (size / seen)
-            advance(size)
+        yield from _in_order(chunk, -(-trials // cuts.trials), cuts.workers)
+
+
+def run_trials(
+    draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...], cuts: Plan, advance: Callable[[float], None]
+) -> tuple[Array, Array]:
+    """The mean and standard error of the statistics of `each_chunk`."""
+    seen, mean, squares = 0, np.zeros(()), np.zeros(())
+    for values in each_chunk(draw, measure, trials, seed, cuts):
+        size, centre = len(values), values.mean(axis=0)
+        squares = squares + ((values - centre) ** 2).sum(axis=0)
+        squares += (centre - mean) ** 2 * (seen * size / (seen + size))
+        seen += size
+        mean = mean + (centre - mean) * (size / seen)
+        advance(size)
     return mean, np.sqrt(squares / (trials * (trials - 1)))
 
 

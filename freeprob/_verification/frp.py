@@ -12,9 +12,7 @@ from freeprob._models.frp import checked, effective_dimension
 from freeprob._simulation.frp import simulate_sizes
 from freeprob._simulation.runner import DEFAULT_MEMORY
 from freeprob._simulation.spectra import exact_size, realised
-from freeprob._verification.verdict import Verdict, checked_level, judge, schedule
-
-_MOST_ROUNDING = 0.05  # the share of a mean that the theorem may supply to its own test
+from freeprob._verification.verdict import MOST_ROUNDING, Verdict, checked_level, judge, schedule
 
 
 def verify_effective_dimension(
@@ -62,13 +60,13 @@ def verify_effective_dimension(
 
     for least in _least_sizes(law, n, ell):
         chosen, counts = schedule(least, sizes, trials, effort)
-        if all(np.all(np.abs(rounding(d)) <= _MOST_ROUNDING * share) for d in chosen):
+        if all(np.all(np.abs(rounding(d)) <= MOST_ROUNDING * share) for d in chosen):
             break
     else:
         exact = exact_size(law, 2**12)
         raise ValueError(
             f"sizes {chosen} are too small to represent {law!r}: rounding it moves d_eff by over "
-            f"{_MOST_ROUNDING:.0%}; pass {f'multiples of {exact} as' if exact else 'larger'} sizes"
+            f"{MOST_ROUNDING:.0%}; pass {f'multiples of {exact} as' if exact else 'larger'} sizes"
         )
     sizes = chosen
     means, stderrs = simulate_sizes(law, n, ell, gamma, sizes, counts, seed, ensemble, "float64", memory, progress)

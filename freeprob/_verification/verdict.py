@@ -12,6 +12,7 @@ from freeprob._checks import Array, count, frozen, numbers, require, single, unw
 from freeprob._table import format_table
 
 MAX_DEFAULT_SIZE = 2048
+MOST_ROUNDING = 0.05  # the share of a mean that a prediction may supply to its own test
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -68,8 +68,7 @@ def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
         x, _ = grid(law)
         inside = np.searchsorted(np.ravel(law.intervals()), x) % 2 == 1
         assert np.array_equal(law.pdf(x) > 0, inside)
-    # Quadrature misses the mass within rounding of a hard edge, which is the square root of that rounding.
-    np.testing.assert_allclose(moments, law.moment(orders) / radius**orders, atol=1e-5)
+    np.testing.assert_allclose(moments, law.moment(orders) / radius**orders, atol=1e-8)
 
 
 @given(terms(2))

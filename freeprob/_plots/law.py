@@ -1,0 +1,68 @@
+"""A law's density and atoms."""
+
+import textwrap
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from freeprob._checks import Array, finite
+from freeprob._measures.convert import as_law
+from freeprob._measures.law import Law
+from freeprob._plots.canvas import COLOURS, new_figure, saved
+
+
+def plot_law(
+    mu: Any, path: str | PathLike[str] | None = None, *, eigenvalues: ArrayLike | None = None, axes: Any = None
+) -> Figure:
+    """Draw the density, with atoms as stems on a scale of their own. Return the figure, saved to `path` if given.
+
+    Args:
+        eigenvalues: Values for a histogram behind the density: your own, or those of `sample_eigenvalues`. Any
+            that lie on an atom are shown by a ring on its stem instead.
+        axes: Matplotlib axes to draw on, in place of a new figure.
+
+    >>> import freeprob as fp
+    >>> mu = fp.free_multiply([0, 1, 3, 10], fp.MarchenkoPastur(0.1))
+    >>> figure = fp.plot_law(mu, eigenvalues=fp.sample_eigenvalues(mu, d=400))
+    """
+    law = as_law(mu, "mu")
+    values = np.empty(0) if eigenvalues is None else finite("eigenvalues", eigenvalues).ravel()
+    if axes is None:
+        (axes,) = new_figure(1, textwrap.shorten(repr(law), 160))[1]
+    (locations, masses), (low, high) = law.atoms(), law.support()
+    on_atoms = np.zeros(values.size, bool)
+    if locations.size:
+        nearest = np.searchsorted((locations[1:] + locations[:-1]) / 2, values)
+        on_atoms = np.abs(values - locations[nearest]) <= 1e-12 * max(-low, high)
+        scale = axes.twinx() if law.intervals() or not on_atoms.all() else axes
+        scale.vlines(locations, 0, masses, color=COLOURS[1])
+        scale.plot(locations, masses, "o", color=COLOURS[1], ms=4)
+        if on_atoms.any():
+            shares = np.bincount(nearest[on_atoms], minlength=locations.size) / values.size
+            scale.plot(locations, shares, "o", color="0.4", ms=8, fillstyle="none")
+        scale.set_ylim(0, 1.15 * scale.dataLim.ymax)
+        scale.set_ylabel("mass of atom", color=COLOURS[1])
+        scale.spines[["top", "left"]].set_visible(scale is axes)
+        scale.spines["top"].set_visible(False)
+    if law.intervals() or not on_atoms.all():
+        _draw_density(axes, law, values[~on_atoms], values.size)
+    axes.set_xlabel("x")
+    return saved(axes.figure, path)
+
+
+def _draw_density(axes: Any, law: Law, values: Array, total: int) -> None:
+    tallest = 0.0
+    if values.size:
+        counts, bins = np.histogram(values, int(np.clip(values.size**0.5, 10, 80)))
+        heights = counts / total / np.diff(bins)
+        axes.stairs(heights, bins, fill=True, color="0.82")
+        tallest = heights.max()
+    for low, high in law.intervals():
+        x = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, 402)[1:-1]) ** 2
+        density = law.pdf(x)
+        axes.plot([low, *x, high], [0, *np.minimum(density, 1e300), 0], color=COLOURS[0])
+        tallest = max(tallest, np.interp(np.linspace(low, high, 101)[1:-1], x, density).max())  # a pole is cut off
+    axes.set(ylabel="density", ylim=(0, 1.1 * tallest))

@@ -1,0 +1,90 @@
+"""The verdict on a free convolution."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeprob._checks import Array, broadcast, count, finite, positive, single
+from freeprob._measures.convert import as_law
+from freeprob._measures.law import Law
+from freeprob._progress import progress_bar
+from freeprob._simulation.convolution import is_random, matrix_model, plan_for
+from freeprob._simulation.runner import DEFAULT_MEMORY, run_trials
+from freeprob._verification.verdict import MOST_ROUNDING, Verdict, checked_level, judge, schedule
+
+MAX_POINTS = 1000
+
+
+def verify_law(
+    mu: Any,
+    *,
+    prediction: Any = None,
+    x: ArrayLike | None = None,
+    width: ArrayLike | None = None,
+    seed: int = 0,
+    level: float = 0.01,
+    sizes: ArrayLike | None = None,
+    trials: int | None = None,
+    memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+) -> Verdict:
+    """Test the law of an expression against the matrices of `sample_eigenvalues`, extrapolated to d = ∞.
+
+    Both sides are smoothed to −Im G(x + i·width)/π, which takes in atoms too and has an expansion in 1/d. The
+    keywords not listed here are those of `verify_effective_dimension`.
+
+    Args:
+        prediction: A rival law, to test in place of `mu` against the matrices that `mu` describes.
+        x: Where to compare. The default is 13 even points across the support.
+        width: The half-width of the smoothing. The default is a twelfth of the support's.
+
+    >>> import freeprob as fp
+    >>> mu = fp.free_add([-1, 1], fp.Uniform(-1, 1))
+    >>> fp.verify_law(mu).passed, fp.verify_law(mu, prediction=fp.Uniform(-2, 2)).passed  # the classical sum
+    (True, False)
+    """
+    law, level, seed = as_law(mu, "mu"), checked_level(level), count("seed", seed, 0)
+    if not is_random(law):
+        raise ValueError(f"{law!r} holds no free convolution, so its matrices are not random and test nothing")
+    memory, (low, high) = single("memory", positive("memory", memory)), law.support()
+    x, width = broadcast(
+        x=np.linspace(low, high, 13) if x is None else finite("x", x),
+        width=positive("width", (high - low) / 12 if width is None else width),
+    )
+    count("the number of values of x and width", x.size, 1, MAX_POINTS)
+
+    def smoothed(some: Law) -> Array:
+        return -np.imag(some.cauchy(x + 1j * width)) / np.pi
+
+    def measure(values: Array) -> Array:
+        kernels = [
+            (w / np.pi / ((values - at) ** 2 + w * w)).mean(axis=1) for at, w in zip(x.flat, width.flat, strict=True)
+        ]
+        return np.stack(kernels, axis=1).reshape(-1, *x.shape)
+
+    own = smoothed(law)
+    claim = own if prediction is None else smoothed(as_law(prediction, "prediction"))
+    for least in (32, 64, 128, 256, 512):
+        chosen, counts = schedule(least, sizes, trials, np.full(x.shape, max(1, 2**14 // least**2)))
+        plans = [plan_for(law, d, int(row.max()), memory) for d, row in zip(chosen, counts, strict=True)]
+        models = [matrix_model(law, d) for d in chosen]
+        offsets = np.array([smoothed(model.law) - own for model in models])
+        if np.all(np.abs(offsets) <= MOST_ROUNDING * own):
+            break
+    else:
+        raise ValueError(
+            f"sizes {chosen} are too small to represent {law!r}: rounding its terms moves the smoothed density by "
+            f"over {MOST_ROUNDING:.0%}; pass larger sizes or a larger width"
+        )
+
+    means, stderrs = np.empty((2, len(chosen), *x.shape))
+    draws = [int(row.max()) for row in counts]
+    with progress_bar("Simulating", np.dot(draws, np.power(chosen, 2.5)), progress) as advance:
+        for row, (d, model, cuts) in enumerate(zip(chosen, models, plans, strict=True)):
+            step = partial(lambda size, d: advance(size * d**2.5), d=d)
+            means[row], stderrs[row] = run_trials(model.draw, measure, draws[row], (seed, d), cuts, step)
+    doubts = np.array([offset * (1 / d + abs(offset) / own) for d, offset in zip(chosen, offsets, strict=True)])
+    quantity, parameters = f"smoothed density for {law!r}", {"width": width, "x": x}
+    return judge(quantity, parameters, claim, chosen, counts, means - offsets, stderrs, doubts, level)

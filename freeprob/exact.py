@@ -1,0 +1,181 @@
+"""Free probability in exact arithmetic, on whole numbers, fractions and SymPy expressions.
+
+A list of moments is m₁, m₂, …, without m₀ = 1, and a list of free cumulants is κ₁, κ₂, …. The conventions for R and S
+are those of `freeprob.Law`.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import sympy
+
+from freeprob._checks import count
+from freeprob._measures import series
+
+__all__ = [
+    "cumulants_from_moments",
+    "frp_chi",
+    "frp_kernel_moment",
+    "moments_from_cumulants",
+    "moments_from_r",
+    "moments_from_s",
+    "r_series",
+    "s_series",
+]
+
+
+def cumulants_from_moments(moments: Iterable[Any]) -> list[Any]:
+    """κ₁ … κ_k, from mₙ = Σ Π κ_|block| over the non-crossing partitions of n points.
+
+    >>> cumulants_from_moments(sympy.symbols("m1:4"))
+    [m1, -m1**2 + m2, 2*m1**3 - 3*m1*m2 + m3]
+    """
+    return _apply(series.cumulants_from_moments, _entries("moments", moments))
+
+
+def moments_from_cumulants(cumulants: Iterable[Any]) -> list[Any]:
+    """m₁ … m_k: the inverse of `cumulants_from_moments`.
+
+    >>> moments_from_cumulants([0, 1, 0, 0, 0, 0])  # the semicircle
+    [0, 1, 0, 2, 0, 5]
+    """
+    return _apply(series.moments_from_cumulants, _entries("cumulants", cumulants))
+
+
+def r_series(moments: Iterable[Any], z: sympy.Symbol) -> Any:
+    """R(z) = κ₁ + κ₂z + …, as far as the moments fix it.
+
+    >>> r_series([0, 1, 0, 1], sympy.Symbol("z"))  # a fair sign
+    z - z**3 + O(z**4)
+    """
+    return _as_series(cumulants_from_moments(moments), z)
+
+
+def s_series(moments: Iterable[Any], z: sympy.Symbol) -> Any:
+    """S(z) = 1/m₁ + …, as far as the moments fix it. zS(z) is the inverse function of zR(z).
+
+    >>> s_series([1, 2, 5], sympy.Symbol("z"))  # Marchenko–Pastur
+    1 - z + z**2 + O(z**3)
+    """
+    return _as_series(_exchange_r_and_s(cumulants_from_moments(moments), "the mean"), z)
+
+
+def moments_from_r(r: Any, z: sympy.Symbol, order: int) -> list[Any]:
+    """m₁ … m_order, from an R-transform given as a formula or a series in z.
+
+    >>> z, c = sympy.symbols("z c")
+    >>> moments_from_r(c / (1 - z), z, 3)
+    [c, c**2 + c, c**3 + 3*c**2 + c]
+    """
+    return moments_from_cumulants(_coefficients("r", r, z, order))
+
+
+def moments_from_s(s: Any, z: sympy.Symbol, order: int) -> list[Any]:
+    """m₁ … m_order, from an S-transform given as a formula or a series in z.
+
+    >>> z = sympy.Symbol("z")
+    >>> moments_from_s(1 / (1 + z) ** 2, z, 4)  # Fuss–Catalan
+    [1, 3, 12, 55]
+    """
+    return moments_from_cumulants(_exchange_r_and_s(_coefficients("s", s, z, order), "s at 0"))
+
+
+def frp_chi(z: Any, n: Any, ell: Any, c: Any) -> Any:
+    """χ(z) = z/(z + 1)·((z/n + 1)/(z + 1))ˡ/(z + c): Theorem 5.1 for Gaussian data with p/d = c.
+
+    The limit y of d_eff/d solves χ(−y) = −1/γ.
+
+    >>> frp_chi(sympy.Symbol("z"), 2, 1, 1)
+    z*(z/2 + 1)/(z + 1)**3
+    """
+    z, (n, ell, c) = _exact("z", z), _setting(n, ell, c)
+    return z / (z + 1) * ((z / n + 1) / (z + 1)) ** ell / (z + c)
+
+
+def frp_kernel_moment(k: int, n: Any, ell: Any, c: Any) -> Any:
+    """The k-th moment of `frp_kernel_law(FreePoisson(c), n, ell)`, the limit of Tr Kᵏ/d.
+
+    By Lagrange inversion it is the coefficient of zᵏ⁻¹ in (z/χ(z))ᵏ/k.
+
+    >>> frp_kernel_moment(2, *sympy.symbols("n ell c"))
+    c**2*ell - c**2*ell/n + c**2 + c
+    """
+    k, (n, ell, c) = count("k", k), _setting(n, ell, c)
+
+    def coefficient(values: list[Any]) -> list[Any]:
+        one, inverse_n, ell, c = values
+        factors = [[one], [one]]  # (1 + z)^(kℓ + k) and (1 + z/n)^(−kℓ)
+        for j in range(k - 1):
+            factors[0].append(factors[0][-1] * (k * ell + k - j) / (j + 1))
+            factors[1].append(factors[1][-1] * inverse_n * (-k * ell - j) / (j + 1))
+        product = series.series_product(*factors)
+        return [sum(term * c ** (j + 1) * int(sympy.binomial(k, j + 1)) for j, term in enumerate(product)) / k]
+
+    return sympy.expand(_apply(coefficient, [sympy.S.One, 1 / n, ell, c])[0])
+
+
+def _exact(name: str, value: Any) -> Any:
+    try:
+        expression = sympy.sympify(value, strict=True)  # which never evaluates text
+    except sympy.SympifyError:
+        expression = None
+    if not isinstance(expression, sympy.Expr):
+        raise TypeError(f"{name} must be a whole number, a fraction or a SymPy expression, got {value!r}")
+    if expression.has(sympy.Float, sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
+        raise TypeError(f"{name} must be exact and finite, got {value!r}; write a float as sympy.Rational")
+    return expression
+
+
+def _entries(name: str, values: Iterable[Any]) -> list[Any]:
+    if not isinstance(values, Iterable) or not (given := list(values)):
+        raise TypeError(f"{name} must be a non-empty list, got {values!r}")
+    return [_exact(f"{name}[{k}]", value) for k, value in enumerate(given)]
+
+
+def _setting(n: Any, ell: Any, c: Any) -> tuple[Any, Any, Any]:
+    n, ell, c = _exact("n", n), _exact("ell", ell), _exact("c", c)
+    for name, value in (("n", n), ("ell", ell)):
+        if value.is_number:
+            count(name, value)
+    if c.is_positive is False:
+        raise ValueError(f"c must be positive, got {c}")
+    return n, ell, c
+
+
+def _apply(function: Callable[[list[Any]], list[Any]], values: list[Any]) -> list[Any]:
+    """Compute in a field of rational functions, where expressions cannot swell."""
+    field, elements = sympy.construct_domain(values, field=True, extension=True)
+    return [field.to_sympy(field.convert(result)) for result in function(elements)]
+
+
+def _exchange_r_and_s(coefficients: list[Any], name: str) -> list[Any]:
+    if coefficients[0] == 0:
+        raise ValueError(f"{name} must not be 0: an S-transform needs a finite, non-zero mean")
+
+    def invert(known: list[Any]) -> list[Any]:
+        return [series.series_power(known[:n], -n)[-1] / n for n in range(1, len(known) + 1)]
+
+    return _apply(invert, coefficients)
+
+
+def _symbol(z: Any) -> sympy.Symbol:
+    if not isinstance(z, sympy.Symbol):
+        raise TypeError(f"z must be a SymPy symbol, got {z!r}")
+    return z
+
+
+def _as_series(coefficients: list[Any], z: sympy.Symbol) -> Any:
+    if any(value.has(_symbol(z)) for value in coefficients):
+        raise ValueError(f"the moments must not contain the series' own variable {z}")
+    return sum(value * z**k for k, value in enumerate(coefficients)) + sympy.O(z ** len(coefficients), z)
+
+
+def _coefficients(name: str, formula: Any, z: sympy.Symbol, order: int) -> list[Any]:
+    formula, order = _exact(name, formula), count("order", order)
+    expansion = (formula if formula.has(sympy.Order) else formula.series(_symbol(z), 0, order)).expand()
+    if expansion.getO() is not None and expansion.getn() < order:
+        raise ValueError(f"{name} is known to {expansion.getO()}, which fixes {expansion.getn()} moments, not {order}")
+    polynomial = expansion.removeO().as_poly(_symbol(z))
+    if polynomial is None:
+        raise ValueError(f"{name} must have a power series at {z} = 0, got {expansion}")
+    return [polynomial.nth(k) for k in range(order)]
