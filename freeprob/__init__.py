@@ -24,6 +24,7 @@ from freeprob._measures.mixture import mixture
 from freeprob._measures.named import FreePoisson, MarchenkoPastur, Semicircle, Uniform
 from freeprob._models.frp import effective_dimension, effective_ridge, frp_kernel_law
 from freeprob._roots import ConvergenceError
+from freeprob._words import Word, cayley_ball, positive_words
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ __all__ = [
     "Discrete",
     "Estimate",
     "FreePoisson",
+    "FreenessVerdict",
     "FussCatalan",
     "KestenMcKay",
     "Law",
@@ -42,45 +44,64 @@ __all__ = [
     "Uniform",
     "Verdict",
     "Wachter",
+    "Word",
     "as_law",
+    "cayley_ball",
     "effective_dimension",
     "effective_ridge",
+    "evaluate_words",
+    "expected_trace",
     "free_add",
     "free_add_power",
     "free_compress",
     "free_multiply",
     "free_multiply_power",
+    "freeness_test",
     "from_density",
     "frp_kernel_law",
     "haar_orthogonal",
     "mixture",
     "plot_law",
+    "positive_words",
     "sample_eigenvalues",
+    "sample_generators",
     "simulate_effective_dimension",
+    "simulate_expected_trace",
     "verify_effective_dimension",
     "verify_law",
+    "word_gram",
 ]
 
 _LAZY = {
     "Estimate": "_simulation.runner",
+    "FreenessVerdict": "_verification.freeness",
     "Verdict": "_verification.verdict",
+    "evaluate_words": "_simulation.words",
+    "expected_trace": "exact._weingarten",
+    "freeness_test": "_verification.freeness",
     "haar_orthogonal": "_simulation.ensembles",
     "plot_law": "_plots.law",
     "sample_eigenvalues": "_simulation.convolution",
+    "sample_generators": "_simulation.ensembles",
     "simulate_effective_dimension": "_simulation.frp",
+    "simulate_expected_trace": "_simulation.words",
     "verify_effective_dimension": "_verification.frp",
     "verify_law": "_verification.convolution",
+    "word_gram": "_simulation.words",
 }
 
 if TYPE_CHECKING:
     from freeprob._plots.law import plot_law
     from freeprob._simulation.convolution import sample_eigenvalues
-    from freeprob._simulation.ensembles import haar_orthogonal
+    from freeprob._simulation.ensembles import haar_orthogonal, sample_generators
     from freeprob._simulation.frp import simulate_effective_dimension
     from freeprob._simulation.runner import Estimate
+    from freeprob._simulation.words import evaluate_words, simulate_expected_trace, word_gram
     from freeprob._verification.convolution import verify_law
+    from freeprob._verification.freeness import FreenessVerdict, freeness_test
     from freeprob._verification.frp import verify_effective_dimension
     from freeprob._verification.verdict import Verdict
+    from freeprob.exact._weingarten import expected_trace
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,13 +1,48 @@
 """Hypothesis strategies and assertions for your own test suite. The strategies need the package `hypothesis`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import freeprob as fp
+from freeprob._checks import count
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-__all__ = ["laws"]
+__all__ = ["assert_asymptotically_free", "laws", "words"]
+
+
+def assert_asymptotically_free(sample: Any, **options: Any) -> None:
+    """Raise AssertionError, with the witness, unless `freeness_test(sample, **options)` passes.
+
+    >>> assert_asymptotically_free(lambda rng, d: [a := rng.normal(size=(d, d)), a.T @ a])
+    Traceback (most recent call last):
+    AssertionError: the matrices a, b, … are not asymptotically free...
+    """
+    __tracebackhide__ = True  # so that pytest points at the caller
+    if not (verdict := fp.freeness_test(sample, **{"progress": False} | options)):
+        raise AssertionError(f"the matrices a, b, … are not asymptotically free (a capital is an adjoint)\n{verdict}")
+
+
+def words(n: int = 2, *, min_length: int = 0, max_length: int = 8) -> "SearchStrategy[fp.Word]":
+    """Reduced words in n generators and their inverses.
+
+    >>> from hypothesis import given
+    >>> @given(words(3))
+    ... def test_inverse(w):
+    ...     assert w * w.inverse() == fp.Word()
+    >>> test_inverse()
+    """
+    from hypothesis import strategies as st
+
+    alphabet = [sign * k for sign in (1, -1) for k in range(1, count("n", n, 1, 10**6) + 1)]
+
+    def spell(picks: list[int]) -> fp.Word:
+        letters: list[int] = []
+        for letter in picks:  # a letter that would cancel is inverted, so that the length is kept
+            letters.append(-letter if letters[-1:] == [-letter] else letter)
+        return fp.Word(letters)
+
+    return st.lists(st.sampled_from(alphabet), min_size=min_length, max_size=max_length).map(spell)
 
 
 def laws(*, nonnegative: bool = False) -> "SearchStrategy[fp.Law]":

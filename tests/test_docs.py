@@ -30,6 +30,15 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("page", blocks("python"))
+def test_example_files(page):
+    for text in blocks("python")[page]:
+        exec(text, names := {})
+        for test in [value for name, value in names.items() if name.startswith("test_")]:
+            test()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("page", blocks("console"))
 def test_command_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -12,9 +12,10 @@ import tyro
 
 import freeprob
 from freeprob._cli.dimension import Predict, Simulate, Verify
+from freeprob._cli.freeness import Freeness
 
-_COMMANDS: dict[str, Any] = {"predict": Predict, "simulate": Simulate, "verify": Verify}
-_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes")
+_COMMANDS: dict[str, Any] = {"predict": Predict, "simulate": Simulate, "verify": Verify, "freeness": Freeness}
+_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words")
 _DESCRIPTION = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
 
 

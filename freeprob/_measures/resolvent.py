@@ -34,7 +34,7 @@ def sum_over_points(z: Array, points: Array, weights: Array, omit: Callable[[Arr
         points.size > _BLOCK // 16 and z.size > 4 and np.iscomplexobj(z) and not omit
     ):  # so that the points stay in cache too
         halves = zip(np.array_split(points, 2), np.array_split(weights, 2), strict=True)
-        return Resolvent(*np.add(*(sum_over_points(z, *half) for half in halves)))
+        return Resolvent(*np.sum([sum_over_points(z, *half) for half in halves], axis=0))
     columns = np.stack([weights, weights * points], axis=1).astype(z.dtype)
     values, slopes = np.empty((2, z.size, 2), z.dtype)
     rows = max(1, _BLOCK // points.size)

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from freeprob._checks import count, whole
+from freeprob._checks import choice, count, whole
+from freeprob._words import ENSEMBLES
 
-ENSEMBLES = ("orthogonal", "unitary", "permutation")
 MAX_HAAR_ENTRIES = 2**31
 
 # Anything less lets an NVIDIA GPU round float32 factors to TF32's 10 bits.
@@ -74,6 +74,22 @@ def haar_orthogonal(key: Array, d: int, shape: int | tuple[int, ...] = (), *, dt
     >>> u.shape, bool(abs(u @ u.mT - jax.numpy.eye(4)).max() < 1e-2)
     ((3, 4, 4), True)
     """
+    return _checked_sample(key, d, shape, "orthogonal", dtype)
+
+
+def sample_generators(key: Array, n: int, d: int, ensemble: str = "orthogonal", *, dtype: Any = float) -> Array:
+    """n independent "orthogonal" or "unitary" Haar matrices, or "permutation" matrices, in the shape (n, d, d).
+
+    It is like `haar_orthogonal`. Unitary matrices have the complex type of the real `dtype`.
+
+    >>> import jax
+    >>> sample_generators(jax.random.key(0), 2, 3, "permutation").sum(axis=1).tolist()
+    [[1.0, 1.0, 1.0], [1.0, 1.0, 1.0]]
+    """
+    return _checked_sample(key, d, count("n", n), choice("ensemble", ensemble, ENSEMBLES), dtype)
+
+
+def _checked_sample(key: Array, d: int, shape: int | tuple[int, ...], ensemble: str, dtype: Any) -> Array:
     if not isinstance(key, jax.Array | np.ndarray):
         raise TypeError(f"key must be a JAX key, such as jax.random.key(0), got {key!r}")
     d, shape = count("d", d), tuple(whole("shape", shape, 0).ravel().tolist())
@@ -82,9 +98,9 @@ def haar_orthogonal(key: Array, d: int, shape: int | tuple[int, ...] = (), *, dt
     dtype = jax.dtypes.canonicalize_dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise TypeError(f"dtype must be float32 or float64, got {dtype}")
-    return _haar_orthogonal(key, d, shape, dtype)
+    return _sample(key, d, shape, ensemble, np.result_type(dtype, np.complex64) if ensemble == "unitary" else dtype)
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3))
-def _haar_orthogonal(key: Array, d: int, shape: tuple[int, ...], dtype: Any) -> Array:
-    return sample(jax.random.split(key, math.prod(shape)), d, "orthogonal", dtype).reshape(*shape, d, d)
+@partial(jax.jit, static_argnums=(1, 2, 3, 4))
+def _sample(key: Array, d: int, shape: tuple[int, ...], ensemble: str, dtype: Any) -> Array:
+    return sample(jax.random.split(key, math.prod(shape)), d, ensemble, dtype).reshape(*shape, d, d)

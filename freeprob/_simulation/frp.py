@@ -15,9 +15,10 @@ from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson
 from freeprob._models.frp import checked
 from freeprob._progress import progress_bar
-from freeprob._simulation.ensembles import ENSEMBLES, batch_map, gaussian, matmul, sample
+from freeprob._simulation.ensembles import batch_map, gaussian, matmul, sample
 from freeprob._simulation.runner import DEFAULT_MEMORY, MAX_COUNT, Estimate, Plan, plan, run_trials
 from freeprob._simulation.spectra import gaussian_columns, quantiles, realised
+from freeprob._words import ENSEMBLES
 
 PRECISIONS = ("float64", "float32")
 

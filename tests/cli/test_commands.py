@@ -74,3 +74,14 @@ def test_a_mistake_gets_one_line_and_status_two(run, command, cause):
     status, out, err = run(command)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_freeness_puts_simulation_beside_exact_values(run, tmp_path):
+    rows = json.loads(run("freeness --words ab ba --sizes 3 5 --ensemble permutation --json --plot w.png")[1])["rows"]
+    assert [(row["v"], row["w"], row["d"], row["exact"]) for row in rows] == [
+        ("ab", "ba", 3, 0.5),
+        ("ab", "ba", 5, 0.25),
+    ]
+    assert all(abs(row["mean"] - row["exact"]) < 4 * row["stderr"] < 0.05 for row in rows)
+    assert (tmp_path / "w.png").exists()
+    assert "different --words" in run("freeness --words ab abAa")[2]

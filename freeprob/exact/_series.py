@@ -1,27 +1,13 @@
-"""Free probability in exact arithmetic, on whole numbers, fractions and SymPy expressions.
+"""Moments, free cumulants, and the R- and S-series."""
 
-A list of moments is m₁, m₂, …, without m₀ = 1, and a list of free cumulants is κ₁, κ₂, …. The conventions for R and S
-are those of `freeprob.Law`.
-"""
-
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import sympy
 
 from freeprob._checks import count
 from freeprob._measures import series
-
-__all__ = [
-    "cumulants_from_moments",
-    "frp_chi",
-    "frp_kernel_moment",
-    "moments_from_cumulants",
-    "moments_from_r",
-    "moments_from_s",
-    "r_series",
-    "s_series",
-]
+from freeprob.exact._values import exact_list, exact_value, in_field
 
 
 def cumulants_from_moments(moments: Iterable[Any]) -> list[Any]:
@@ -30,7 +16,7 @@ def cumulants_from_moments(moments: Iterable[Any]) -> list[Any]:
     >>> cumulants_from_moments(sympy.symbols("m1:4"))
     [m1, -m1**2 + m2, 2*m1**3 - 3*m1*m2 + m3]
     """
-    return _apply(series.cumulants_from_moments, _entries("moments", moments))
+    return in_field(series.cumulants_from_moments, exact_list("moments", moments))
 
 
 def moments_from_cumulants(cumulants: Iterable[Any]) -> list[Any]:
@@ -39,7 +25,7 @@ def moments_from_cumulants(cumulants: Iterable[Any]) -> list[Any]:
     >>> moments_from_cumulants([0, 1, 0, 0, 0, 0])  # the semicircle
     [0, 1, 0, 2, 0, 5]
     """
-    return _apply(series.moments_from_cumulants, _entries("cumulants", cumulants))
+    return in_field(series.moments_from_cumulants, exact_list("cumulants", cumulants))
 
 
 def r_series(moments: Iterable[Any], z: sympy.Symbol) -> Any:
@@ -88,7 +74,7 @@ def frp_chi(z: Any, n: Any, ell: Any, c: Any) -> Any:
     >>> frp_chi(sympy.Symbol("z"), 2, 1, 1)
     z*(z/2 + 1)/(z + 1)**3
     """
-    z, (n, ell, c) = _exact("z", z), _setting(n, ell, c)
+    z, (n, ell, c) = exact_value("z", z), _setting(n, ell, c)
     return z / (z + 1) * ((z / n + 1) / (z + 1)) ** ell / (z + c)
 
 
@@ -111,41 +97,17 @@ def frp_kernel_moment(k: int, n: Any, ell: Any, c: Any) -> Any:
         product = series.series_product(*factors)
         return [sum(term * c ** (j + 1) * int(sympy.binomial(k, j + 1)) for j, term in enumerate(product)) / k]
 
-    return sympy.expand(_apply(coefficient, [sympy.S.One, 1 / n, ell, c])[0])
-
-
-def _exact(name: str, value: Any) -> Any:
-    try:
-        expression = sympy.sympify(value, strict=True)  # which never evaluates text
-    except sympy.SympifyError:
-        expression = None
-    if not isinstance(expression, sympy.Expr):
-        raise TypeError(f"{name} must be a whole number, a fraction or a SymPy expression, got {value!r}")
-    if expression.has(sympy.Float, sympy.nan, sympy.oo, -sympy.oo, sympy.zoo):
-        raise TypeError(f"{name} must be exact and finite, got {value!r}; write a float as sympy.Rational")
-    return expression
-
-
-def _entries(name: str, values: Iterable[Any]) -> list[Any]:
-    if not isinstance(values, Iterable) or not (given := list(values)):
-        raise TypeError(f"{name} must be a non-empty list, got {values!r}")
-    return [_exact(f"{name}[{k}]", value) for k, value in enumerate(given)]
+    return sympy.expand(in_field(coefficient, [sympy.S.One, 1 / n, ell, c])[0])
 
 
 def _setting(n: Any, ell: Any, c: Any) -> tuple[Any, Any, Any]:
-    n, ell, c = _exact("n", n), _exact("ell", ell), _exact("c", c)
+    n, ell, c = exact_value("n", n), exact_value("ell", ell), exact_value("c", c)
     for name, value in (("n", n), ("ell", ell)):
         if value.is_number:
             count(name, value)
     if c.is_positive is False:
         raise ValueError(f"c must be positive, got {c}")
     return n, ell, c
-
-
-def _apply(function: Callable[[list[Any]], list[Any]], values: list[Any]) -> list[Any]:
-    """Compute in a field of rational functions, where expressions cannot swell."""
-    field, elements = sympy.construct_domain(values, field=True, extension=True)
-    return [field.to_sympy(field.convert(result)) for result in function(elements)]
 
 
 def _exchange_r_and_s(coefficients: list[Any], name: str) -> list[Any]:
@@ -155,7 +117,7 @@ def _exchange_r_and_s(coefficients: list[Any], name: str) -> list[Any]:
     def invert(known: list[Any]) -> list[Any]:
         return [series.series_power(known[:n], -n)[-1] / n for n in range(1, len(known) + 1)]
 
-    return _apply(invert, coefficients)
+    return in_field(invert, coefficients)
 
 
 def _symbol(z: Any) -> sympy.Symbol:
@@ -171,7 +133,7 @@ def _as_series(coefficients: list[Any], z: sympy.Symbol) -> Any:
 
 
 def _coefficients(name: str, formula: Any, z: sympy.Symbol, order: int) -> list[Any]:
-    formula, order = _exact(name, formula), count("order", order)
+    formula, order = exact_value(name, formula), count("order", order)
     expansion = (formula if formula.has(sympy.Order) else formula.series(_symbol(z), 0, order)).expand()
     if expansion.getO() is not None and expansion.getn() < order:
         raise ValueError(f"{name} is known to {expansion.getO()}, which fixes {expansion.getn()} moments, not {order}")

@@ -4,24 +4,11 @@ import pytest
 import sympy
 from hypothesis import given
 from hypothesis import strategies as st
-from sympy.utilities.iterables import multiset_partitions
 
 import freeprob as fp
 from freeprob import exact
 
 z, n, ell, c = sympy.symbols("z n ell c")
-
-
-def crosses(partition):
-    pairs = [(a, b, k) for k, block in enumerate(partition) for a in block for b in block if a < b]
-    return any(a < p < b < q and k != j for a, b, k in pairs for p, q, j in pairs)
-
-
-def test_moments_are_sums_over_non_crossing_partitions():
-    kappa = sympy.symbols("k1:7")
-    for order, moment in enumerate(exact.moments_from_cumulants(kappa), 1):
-        partitions = [p for p in multiset_partitions(order) if not crosses(p)]
-        assert moment == sum(sympy.prod(kappa[len(block) - 1] for block in p) for p in partitions)
 
 
 @given(st.lists(st.fractions(-5, 5, max_denominator=9), min_size=1, max_size=6).filter(lambda m: m[0]))

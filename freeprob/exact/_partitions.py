@@ -1,0 +1,110 @@
+"""Non-crossing partitions, and the mixed moments that they give."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import sympy
+
+from freeprob._checks import count
+from freeprob._measures.law import Law
+from freeprob._measures.series import cumulants_from_moments
+from freeprob._words import Word, letter_numbers
+from freeprob.exact._values import exact_list, in_field
+
+MAX_LENGTH = 100
+
+Partition = tuple[tuple[int, ...], ...]
+
+
+def noncrossing_partitions(n: int) -> Iterator[Partition]:
+    """The partitions of 0 … n − 1 with no a < b < c < d that has a, c in one block and b, d in another.
+
+    They come one at a time, since their number is the n-th Catalan number. n is at most 100.
+
+    >>> list(noncrossing_partitions(3))
+    [((0,), (1,), (2,)), ((0,), (1, 2)), ((0, 1), (2,)), ((0, 1, 2),), ((0, 2), (1,))]
+    """
+
+    def between(start: int, stop: int) -> Iterator[Partition]:
+        if start == stop:
+            yield ()
+            return
+        for rest in between(start + 1, stop):
+            yield ((start,), *rest)
+        for second in range(start + 1, stop):
+            for inner in between(start + 1, second):
+                for block, *outer in between(second, stop):
+                    yield ((start, *block), *inner, *outer)
+
+    return between(0, count("n", n, 0, MAX_LENGTH))
+
+
+def mixed_moment(word: Word | str, **variables: Any) -> Any:
+    """τ(word) for free variables: the sum of products of cumulants over non-crossing partitions with unmixed blocks.
+
+    Each letter names a keyword, which is a list of exact moments m₁, m₂, …, a `Law`, or "haar" for a Haar unitary.
+    A capital is the inverse of a Haar unitary. With a `Law`, whose moments are floats, the result is in floats too.
+    The word has at most 100 letters.
+
+    >>> a1, a2, b1, b2 = sympy.symbols("a1 a2 b1 b2")
+    >>> mixed_moment("abab", a=[a1, a2], b=[b1, b2])
+    -a1**2*b1**2 + a1**2*b2 + a2*b1**2
+    >>> mixed_moment("auaU", a=[a1, a2], u="haar")
+    a1**2
+    """
+    letters, haar, moments = letter_numbers(word), set(), {}
+    count("the length of the word", len(letters), 0, MAX_LENGTH)
+    for generator in set(map(abs, letters)):
+        name, order = str(Word([generator])), letters.count(generator)
+        if (given := variables.get(name)) is None:
+            raise TypeError(f"the word holds {name}, so give its law, as in {name}=[0, 1] or {name}='haar'")
+        if isinstance(given, str) and given == "haar":
+            haar.add(generator)
+            continue
+        if -generator in letters:
+            raise ValueError(f"{name.upper()} is an inverse, which needs {name}='haar'")
+        if isinstance(given, Law):
+            given = map(sympy.Rational, given.moment(range(1, order + 1)).tolist())
+        moments[generator] = exact_list(name, given)[:order]
+        if len(moments[generator]) < order:
+            raise ValueError(f"{name} occurs {order} times, so it needs {order} moments, got {len(moments[generator])}")
+
+    def moment(values: list[Any]) -> list[Any]:
+        flat = iter(values)
+        cumulants = {g: cumulants_from_moments([next(flat) for _ in given]) for g, given in moments.items()}
+        for g in haar:  # of u, u⁻¹, u, … in turn: all others vanish
+            signed_catalan = [(-1) ** k * int(sympy.catalan(k)) for k in range(len(letters))]
+            cumulants[g] = [value for number in signed_catalan for value in (0, number)]
+        return [_sum_over_partitions(letters, cumulants, haar)]
+
+    result = in_field(moment, [*(value for given in moments.values() for value in given), sympy.S.One])[0]
+    if any(isinstance(given, Law) for given in variables.values()):
+        return result.evalf() if result.free_symbols else float(result)
+    return result
+
+
+def _sum_over_partitions(letters: Sequence[int], cumulants: dict[int, list[Any]], haar: set[int]) -> Any:
+    @cache
+    def moment(start: int, stop: int) -> Any:
+        if start == stop:
+            return 1
+        return sum(closed * moment(last + 1, stop) for last, closed in blocks(start).items() if last < stop)
+
+    @cache
+    def blocks(start: int) -> dict[int, Any]:
+        """By its last point: the sum over blocks from `start`, of the cumulant times the moments enclosed."""
+        generator, by_size = abs(letters[start]), {start: {1: 1}}
+        for last in range(start + 1, len(letters)):
+            sums: dict[int, Any] = defaultdict(int)
+            for previous, earlier in by_size.items():
+                if letters[last] == letters[previous] * (-1 if generator in haar else 1):
+                    for size, value in earlier.items():
+                        sums[size + 1] += value * moment(previous + 1, last)
+            if sums:
+                by_size[last] = sums
+        kappa = cumulants[generator]
+        return {last: sum(kappa[size - 1] * value for size, value in sums.items()) for last, sums in by_size.items()}
+
+    return moment(0, len(letters))
