@@ -105,7 +105,8 @@ def scaling() -> None:
 
 def large_expressions() -> None:
     header("expression", "density, s", "÷ job d", "edges, s")
-    unit = seconds(lambda: JOBS["d"].build().pdf(np.linspace(0, 3.6, 1000)), 5)
+    grid = JOBS["d"].grid()
+    unit = seconds(lambda: JOBS["d"].build().pdf(grid), 7)
     expressions = {
         "50 different MP laws, multiplied": lambda: fp.free_multiply(*map(fp.MarchenkoPastur, np.arange(1, 51) / 51)),
         "(({1, 2, 5} ⊞ U(0, 1)) ⊠ {1, 3}) ⊞ U(−1, 1)": lambda: fp.free_add(

@@ -12,6 +12,10 @@ def expectation(law, function, poles=()):
 
     Rounding x ruins a diverging density next to a non-zero end, so a sliver at each end comes from the cdf.
     """
+
+    def integrand(x):
+        return function(x) * np.nan_to_num(law.pdf(x), nan=np.nan, posinf=0)  # within rounding of a pole
+
     locations, masses = law.atoms()
     total = function(locations) @ masses
     for low, high in pairwise(np.unique([*np.ravel(law.intervals()), 0, *poles])):
@@ -22,7 +26,7 @@ def expectation(law, function, poles=()):
                 law.cdf(inner[0]) - law.cdf(low),
                 law.cdf(high) - masses[locations == high].sum() - law.cdf(inner[1]),
             )
-            total = total + function(ends) @ slivers + _integral(lambda x: function(x) * law.pdf(x), ends, inner)
+            total = total + function(ends) @ slivers + _integral(integrand, ends, inner)
     return total
 
 

@@ -150,12 +150,12 @@ class _Descent:
         sound = solved.all(axis=0) & (room > 0).all(axis=0) & np.isfinite(k + slope)
         sound &= (drop <= 1e-6 * self.span) | (drop * speeds.max(axis=0) <= 1e-6 * self.height)
 
-        inside = np.array([law._in_intervals(w.real) for law, w in sweep.leaves])
+        inside = np.array([law._in_intervals(w.real) for law, w, *_ in sweep.leaves])
         angle, angle_error, reach = np.full((3, k.size), np.nan)
         if survey:
             (angle, weight), g = sweep.root.survey(_ONE), 1 / (above - k)
             angle, angle_error = angle - drop * g.real, 1e-13 * (weight + 20) + 4 * drop * np.abs(g)
-            reach = _reach(sweep, inside)
+            reach, sound = _reach(sweep, inside), sound & np.isfinite(angle)
         speed = speeds[self.sides[:, 0] != 0].min(axis=0)
         touches = np.logical_or.reduce(inside)
         k = k - 1j * drop * slope
@@ -165,13 +165,15 @@ class _Descent:
 def _reach(sweep: Sweep, inside: Array) -> Array:
     """A step in z within which no argument meets a singularity of its term, and some argument stays off its gaps."""
     smooth, covered = [], []
-    for (law, w), rate, bound, on_density in zip(sweep.leaves, sweep.rates, sweep.sensitivities, inside, strict=True):
+    leaves = zip(sweep.leaves, sweep.rates, sweep.sensitivities, inside, strict=True)
+    for (law, w, k, slope), rate, bound, on_density in leaves:
         knots = np.unique(np.concatenate([law.atoms()[0], np.ravel(law.intervals()), [-np.inf, np.inf]]))
         right = np.searchsorted(knots, w.real)
         distance = np.hypot(np.minimum(knots[right] - w.real, w.real - knots[right - 1]), w.imag)
         distance += 64 * EPS * np.abs(w)  # nothing finer can be seen
-        # Factors with equal atoms at 0 are nearly singular all the way to it, but K is linear in a disc there.
+        # Factors with equal atoms at 0 are nearly singular all the way to it, but K is nearly linear in a disc there.
         disc = law._atom_mass(_ZERO) * np.abs(knots[knots != 0]).min() * ~law._in_intervals(_ZERO)
-        smooth.append(np.minimum(distance / rate, np.maximum(distance, disc - np.abs(w)) / bound))
+        straight = np.where(2 * np.abs(w) < disc, np.abs(w / (slope * w / k - 1)), 0)
+        smooth.append(np.minimum(distance / rate, np.fmax(distance, straight) / bound))
         covered.append(np.where(on_density, distance, np.abs(w.imag)) / rate)
     return np.minimum(np.min(smooth, axis=0), np.max(covered, axis=0))

@@ -31,6 +31,16 @@ class Expression(Law):
         return (side, 0) if self._signed else (side,) * len(self._terms)
 
 
+def parts_of(law: Law) -> list[Law]:
+    if isinstance(law, Expression):
+        return list(law._terms)
+    return [law._law] if isinstance(law, Affine) else law._laws if isinstance(law, Mixture) else []
+
+
+def holds_expression(law: Law) -> bool:
+    return isinstance(law, Expression) or any(map(holds_expression, parts_of(law)))
+
+
 class Linearised(NamedTuple):
     k: Array  # the self-energy, with the first-order effect of Newton's correction below this node
     slope: Array
@@ -73,7 +83,7 @@ class Sweep:
         self._omega, self._taken, self._substitute = omega, 0, substitute
         self.correction, self.tangent = np.empty((2, *omega.shape), complex)
         self.noise = np.empty(omega.shape)
-        self.leaves: list[tuple[Law, Array]] = []  # with their arguments
+        self.leaves: list[tuple[Law, Array, Array, Array]] = []  # with their arguments, K and K′
         self.rates: list[Array] = []  # |d/dz| of those arguments
         self.sensitivities: list[Array] = []  # bounds on the rates, once surveyed
         self.root = self._linearise(law, z, 1)
@@ -88,7 +98,6 @@ class Sweep:
         return self._leaf(law, w, side)
 
     def _leaf(self, law: Law, w: Array, side: int) -> Linearised:
-        self.leaves.append((law, w))
         g, dg, h, dh = law._resolvent(w) if side > 0 else law._reflected(np.where(np.isfinite(w), w, 1j))
         f = 1 / g
         k = h * f
@@ -96,6 +105,9 @@ class Sweep:
         low, high = law._hull()
         cancelling = min(-low, high) if low < 0 < high else 0.0
         noise = EPS * (np.abs(k) + cancelling + (np.abs(w) + cancelling) * np.abs(slope))
+        if not side and holds_expression(law):  # its own descent may stop at about this height
+            noise += 1e-26 * high * np.abs(slope)
+        self.leaves.append((law, w, k, slope))
 
         def survey(sensitivity: Array) -> tuple[Array, float]:
             self.sensitivities.append(sensitivity)
@@ -141,9 +153,9 @@ class Sweep:
         omega, self._taken, t = self._omega[rows], rows.stop, law._power
         parts = [self._linearise(law._terms[0], omega[0], side)]
         if t == 1:
-            if self._substitute and not law._signed:
+            if self._substitute:
                 implied = w / parts[0].k if law._multiply else w - parts[0].k
-                omega[1] = np.where(side * implied.imag > 0, implied, omega[1])
+                omega[1] = np.where(law._signed | (side * implied.imag > 0), implied, omega[1])
             parts.append(self._linearise(law._terms[1], omega[1], law._sides(side)[1]))
         ks, slopes, noises = (np.array([part[field] for part in parts]) for field in range(3))
 
@@ -194,7 +206,7 @@ def _angle(law: Expression, w: Array, omega: Array, angles: Array, side: int) ->
     t, others = law._power, law._power * len(omega) - 1
     if law._multiply:
         logs = np.log(omega).sum(axis=0)
-        f = w * (1 - (w / omega.prod(axis=0) if t == 1 else np.exp((np.log(w) - t * logs) / others)))
+        f = w * (1 - (w / omega[0] / omega[1] if t == 1 else np.exp((np.log(w) - t * logs) / others)))
         angles = angles - logs.imag + len(omega) * np.angle(w)
     else:
         f = t * omega.sum(axis=0) - w

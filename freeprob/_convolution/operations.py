@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import finite, require, single
+from freeprob._checks import Array, finite, require, single
 from freeprob._convolution.result import Convolution
+from freeprob._measures.affine import Affine
 from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
@@ -77,8 +78,27 @@ def free_compress(mu: Any, fraction: float) -> Law:
     """
     share = finite("fraction", fraction)
     require("fraction", share, (share >= 1 / MAX_POWER) & (share <= 1), f"between {1 / MAX_POWER:g} and 1")
-    t = 1 / single("fraction", share)
-    return free_add_power(mu, t) * float(share)
+    law = as_law(mu, "mu")
+    return law if single("fraction", share) == 1 or not law.var() else _Compression(law, float(share))
+
+
+class _Compression(Affine):
+    _whole: Law
+
+    def __init__(self, law: Law, fraction: float) -> None:
+        self._set(_whole=law)
+        super().__init__(free_add_power(law, 1 / fraction), fraction, 0)
+
+    def __repr__(self) -> str:
+        return f"free_compress({self._whole!r}, {self._scale!r})"
+
+    def _affine(self, scale: float, shift: float) -> Law:
+        return _Compression(scale * self._whole + shift, self._scale)
+
+    def atoms(self) -> tuple[Array, Array]:
+        """They stay exactly where they were, which scaling there and back would not ensure."""
+        (rounded, masses), exact = super().atoms(), self._whole.atoms()[0]
+        return np.array([exact[np.abs(exact - location).argmin()] for location in rounded]), masses
 
 
 class FussCatalan(Convolution):
@@ -183,6 +203,8 @@ def _product(factors: list[Law]) -> Law:
     signed = [law for law in factors if law._hull()[0] < 0]
     if len(signed) > 1:  # only now is a search for the edges worth its time
         signed = [law for law in signed if _reaches_below_zero(law)]
+        if negative := [law for law in signed if law.support()[1] <= 0]:
+            return _product([-law if law in negative else law for law in factors]) * (-1) ** len(negative)
     if len(signed) > 1:
         lows = " and ".join(f"{law.support()[0]:.6g}" for law in signed[:2])
         raise ValueError(

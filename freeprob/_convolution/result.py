@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -135,7 +136,7 @@ class Convolution(Expression):
         found = solve(self, x + 0j)
         f = x - found.k
         off = (found.speed > 0.5) & ~found.touches  # in a gap, or within rounding of its end
-        diverges = (found.speed < 0.95) & (found.height * np.abs(1 - found.slope) > 0.2 * np.abs(f))
+        diverges = (found.speed < 0.95) & ((1j * found.height * (1 - found.slope) / f).real > 0.2)  # f ~ y^(≥ 0.2)
         if np.any(wrong := ~off & ~diverges & (f.imag < -100 * found.noise)):
             raise ConvergenceError(f"the density came out negative at {x[wrong][0]!r}")
         density = np.where(off | (f.imag <= 0), 0, f.imag / np.abs(f) / np.abs(f) / np.pi)
@@ -150,13 +151,20 @@ class Convolution(Expression):
         return mass
 
     def _across_atoms(self, function: Callable[[Array], Array], x: Array) -> Array:
-        """An atom inside the continuous part drowns that part nearby, so interpolate across it."""
-        values, rest, (low, high) = np.empty(x.shape), np.ones(x.shape, bool), self._bounds
-        for atom in self.atoms()[0]:
-            window = 1e-6 * min(atom - low, high - atom)
-            near = rest & (np.abs(x - atom) < window)
-            if near.any() and solve(self, np.array([atom + 0j])).touches[0]:
-                sides = atom + np.array([-window, window])
-                values[near], rest[near] = np.interp(x[near], sides, function(sides)), False
+        """An atom drowns the continuous part nearby. Where that part is smooth, extrapolate it from further out."""
+        x, (low, high), locations = x.copy(), self._bounds, self.atoms()[0]
+        values, rest = np.empty(x.shape), np.ones(x.shape, bool)
+        for atom, side in product(locations[(locations > low) & (locations < high)], (-1, 1)):
+            step = side * 4e-6 * min(atom - low, high - atom)
+            share = (x - atom) / step
+            if not (near := rest & (share < 1) & ((x >= atom) == (side > 0))).any():
+                continue
+            anchors = atom + step * np.array([1, 2])
+            first, second = self._density(anchors)
+            if abs(first - second) < 1e-3 * first:
+                first, second = function(anchors)
+                values[near], rest[near] = first + (second - first) * (share[near] - 1), False
+            else:
+                x[near] = atom + side * np.maximum(np.abs(x[near] - atom), 1e-13 * max(-low, high))
         values[rest] = function(x[rest])
         return values

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from decimal import Decimal
+from functools import partial
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -165,12 +167,19 @@ class Law(ABC):
         k, level = k[between], flat[between]
         low, width = knots[k - 1], knots[k] - knots[k - 1]
 
-        def equation(log_share: Array, which: Array) -> tuple[Array, Array]:
+        def equation(chosen: Array, log_share: Array, which: Array) -> tuple[Array, Array]:
+            which = chosen[which]
             gap = width[which] * np.exp(log_share)
             return self.cdf(low[which] + gap) - level[which], gap * self.pdf(low[which] + gap)
 
-        start = np.log((level - after[k - 1]) / (before[k] - after[k - 1]))
-        x[between] = low + width * np.exp(solve_increasing(equation, np.array(LOG_TINY), np.array(0), start))
+        # A convolution's cdf is slow, or refused, very close to 0. So look there only for quantiles that are there.
+        roots = np.log((level - after[k - 1]) / (before[k] - after[k - 1]))
+        left = np.arange(k.size)
+        for top, bottom in pairwise([0, -40, -180, LOG_TINY]):
+            start = np.clip(roots[left], bottom, top)
+            roots[left] = solve_increasing(partial(equation, left), np.array(bottom), np.array(top), start)
+            left = left[roots[left] < bottom + 1e-9]
+        x[between] = low + width * np.exp(roots)
         return unwrap(x.reshape(q.shape))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:

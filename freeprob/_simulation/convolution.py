@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from freeprob._checks import Array, count, positive, single
-from freeprob._convolution.equations import Expression
+from freeprob._convolution.equations import Expression, holds_expression, parts_of
 from freeprob._convolution.operations import free_add, free_add_power, free_multiply, free_multiply_power
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import as_law
@@ -59,16 +59,6 @@ def plan_for(law: Law, d: int, trials: int, memory: float) -> Plan:
     return plan(largest, trials, 1, 64 * largest**2, 48 * largest**2, memory)
 
 
-def is_random(law: Law) -> bool:
-    return isinstance(law, Expression) or any(map(is_random, _parts(law)))
-
-
-def _parts(law: Law) -> list[Law]:
-    if isinstance(law, Expression):
-        return list(law._terms)
-    return [law._law] if isinstance(law, Affine) else law._laws if isinstance(law, Mixture) else []
-
-
 def _split_power(law: Expression) -> tuple[int, float]:
     """A power as a number of copies, times a stretch below 2 that a corner of a larger matrix supplies."""
     copies = math.floor(law._power * (1 + 1e-12))
@@ -80,11 +70,11 @@ def _split_power(law: Expression) -> tuple[int, float]:
 def _growth(law: Law) -> float:
     """The size of the largest matrix in the model, over d."""
     stretch = _split_power(law)[1] if isinstance(law, Expression) else 1
-    return stretch * max(map(_growth, _parts(law)), default=1)
+    return stretch * max(map(_growth, parts_of(law)), default=1)
 
 
 def matrix_model(law: Law, d: int) -> MatrixModel:
-    if not is_random(law):
+    if not holds_expression(law):
         values = quantiles(law, d)
         return MatrixModel(Discrete(values), lambda _, numbers: np.tile(values, (len(numbers), 1)))
     if isinstance(law, Affine):

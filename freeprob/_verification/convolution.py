@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._checks import Array, broadcast, count, finite, positive, single
+from freeprob._convolution.equations import holds_expression
 from freeprob._measures.convert import as_law
 from freeprob._measures.law import Law
 from freeprob._progress import progress_bar
-from freeprob._simulation.convolution import is_random, matrix_model, plan_for
+from freeprob._simulation.convolution import matrix_model, plan_for
 from freeprob._simulation.runner import DEFAULT_MEMORY, run_trials
 from freeprob._verification.verdict import MOST_ROUNDING, Verdict, checked_level, judge, schedule
 
@@ -46,7 +47,7 @@ def verify_law(
     (True, False)
     """
     law, level, seed = as_law(mu, "mu"), checked_level(level), count("seed", seed, 0)
-    if not is_random(law):
+    if not holds_expression(law):
         raise ValueError(f"{law!r} holds no free convolution, so its matrices are not random and test nothing")
     memory, (low, high) = single("memory", positive("memory", memory)), law.support()
     x, width = broadcast(

@@ -134,10 +134,15 @@ def _as_series(coefficients: list[Any], z: sympy.Symbol) -> Any:
 
 def _coefficients(name: str, formula: Any, z: sympy.Symbol, order: int) -> list[Any]:
     formula, order = exact_value(name, formula), count("order", order)
-    expansion = (formula if formula.has(sympy.Order) else formula.series(_symbol(z), 0, order)).expand()
-    if expansion.getO() is not None and expansion.getn() < order:
-        raise ValueError(f"{name} is known to {expansion.getO()}, which fixes {expansion.getn()} moments, not {order}")
-    polynomial = expansion.removeO().as_poly(_symbol(z))
-    if polynomial is None:
+    unknown = sympy.Dummy()  # stands for the terms that a series leaves out
+    tails = formula.atoms(sympy.Order)
+    if any(tail.variables != (_symbol(z),) for tail in tails):
+        raise ValueError(f"{name} must be a series in {z}, got {formula}")
+    formula = formula.xreplace({tail: unknown * sympy.Dummy() * tail.expr for tail in tails})
+    expansion = formula if formula.is_polynomial(_symbol(z)) else formula.series(z, 0, order).removeO()
+    if (polynomial := expansion.as_poly(z)) is None:
         raise ValueError(f"{name} must have a power series at {z} = 0, got {expansion}")
-    return [polynomial.nth(k) for k in range(order)]
+    coefficients = [polynomial.nth(k) for k in range(order)]
+    if lacking := [k for k, value in enumerate(coefficients) if value.has(unknown)]:
+        raise ValueError(f"{name} is known to O({z ** lacking[0]}), which fixes {lacking[0]} moments, not {order}")
+    return coefficients

@@ -7,6 +7,7 @@ import pytest
 import sympy
 from eight_jobs import JOBS, covariance_job
 from quadrature import expectation
+from scipy import stats
 
 import freeprob as fp
 
@@ -157,3 +158,38 @@ def test_a_law_too_fine_for_float64_is_refused():
 def test_the_transform_is_right_beside_two_equal_atoms():
     law, z = fp.free_multiply(fp.Wachter(0.5, 3), fp.FreePoisson(3.5)), -np.geomspace(1e-60, 1e-10, 11)
     assert law.cauchy(z) == pytest.approx(fp.FreePoisson(0.5).cauchy(z), rel=1e-12)
+
+
+def test_an_atom_inside_the_support_of_a_signed_product():
+    law = fp.free_multiply([-1, 1], [0, 1])  # half an atom at 0, and half an arcsine law
+    assert law.cdf([-1e-12, 0, 1e-12]) == pytest.approx([0.25, 0.75, 0.75], abs=1e-10)
+    assert law.pdf([0, 1e-9]) == pytest.approx(1 / (2 * np.pi), abs=1e-10)
+    assert law.ppf([0.5, 0.9]) == pytest.approx([0, np.sin(0.3 * np.pi)], abs=1e-10)
+
+
+@pytest.mark.parametrize("factor", [MP(0.5), MP(1.5), [0, 1, 2], fp.free_add([0, 1], [0, 1])], ids=repr)
+def test_signed_products_with_coinciding_features(factor):
+    law, k = fp.free_multiply([-1, 0, 1], factor), np.arange(5)
+    assert expectation(law, lambda x: x ** k[:, None]) == pytest.approx(law.moment(k), abs=1e-8)
+    assert law.cdf(0) == pytest.approx(2 / 3, abs=1e-7)
+
+
+def test_a_cusp_has_density_zero():
+    law = fp.free_add(fp.Semicircle(), [-1, 1])
+    assert law.pdf(1e-9) == pytest.approx(1e-3 * 3**0.5 / (2 * np.pi), abs=1e-9)
+    assert law.pdf(0) < law.pdf(1e-12)  # x itself is only good to about 1e-13
+
+
+def test_compression_keeps_atoms_in_place():
+    assert fp.free_compress(fp.Discrete([0, 3, 5], [1, 18, 1]), 0.59).atoms()[0].tolist() == [3]
+
+
+def test_quantiles_of_a_skewed_population():
+    law, q = fp.free_multiply(stats.beta(1, 8), MP(0.5)), np.linspace(0.01, 0.99, 50)
+    assert law.cdf(law.ppf(q)) == pytest.approx(q, abs=1e-11)
+
+
+def test_a_negative_result_is_not_taken_for_a_signed_one():
+    positive = fp.free_add(fp.Uniform(0, 1), fp.Semicircle(1.8))
+    law = fp.free_multiply(fp.Semicircle(0.5), fp.free_add(fp.Uniform(-1, 0), fp.Semicircle(-1.8)))
+    assert law.pdf([-2, 1]) == pytest.approx(fp.free_multiply(fp.Semicircle(0.5), positive).pdf([2, -1]))

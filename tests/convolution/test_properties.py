@@ -20,10 +20,10 @@ powers = st.sampled_from([2, 1.5, 3]) | st.floats(1.01, 6)
 
 
 @st.composite
-def terms(draw, count):
+def terms(draw, count, first_factor=signed):
     """An operation and its terms. The factors of a product have unrelated scales."""
     if draw(st.booleans()):
-        first = draw(signed)
+        first = draw(first_factor)
         return fp.free_multiply, [law * draw(scales) for law in [first, *(draw(positive) for _ in range(count - 1))]]
     scale = draw(scales)
     return fp.free_add, [draw(signed) * scale * draw(st.sampled_from([1, 1, 0.03])) for _ in range(count)]
@@ -68,10 +68,12 @@ def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
         x, _ = grid(law)
         inside = np.searchsorted(np.ravel(law.intervals()), x) % 2 == 1
         assert np.array_equal(law.pdf(x) > 0, inside)
+        around = np.sort(np.append(x, law.atoms()[0] + radius * np.array([[-1e-9], [0], [1e-9]])))
+        assert np.diff(law.cdf(around)).min() > -1e-9
     np.testing.assert_allclose(moments, law.moment(orders) / radius**orders, atol=1e-8)
 
 
-@given(terms(2))
+@given(terms(2, positive))  # a signed factor always goes first, so its order would test nothing
 def test_commutativity(pair):
     operation, (a, b) = pair
     with unless_refused():

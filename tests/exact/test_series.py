@@ -54,3 +54,11 @@ def test_the_kernels_moments_follow_from_chi_and_match_the_numerical_law():
 def test_refusals(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_series_combines_with_formulas():
+    s = exact.s_series([1, 2, 5], z)
+    assert exact.moments_from_s(s / (1 + z), z, 3) == [1, 3, 12]
+    assert exact.moments_from_s(s**ell, z, 2) == [1, ell + 1]
+    with pytest.raises(ValueError, match="a series in c"):
+        exact.moments_from_s(s, c, 2)
