@@ -11,7 +11,7 @@ import freeprob as fp
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from families import FREE
 
-FAMILIES = ("GOE with a fixed diagonal", "independent Haar matrices", "independent permutations")
+FAMILIES = ("GOE with a fixed diagonal", "independent permutations", "D with UDUᵀ")
 
 if __name__ == "__main__":
     seeds, d = int(sys.argv[1]) if sys.argv[1:] else 100, sympy.Symbol("d")

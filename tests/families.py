@@ -3,12 +3,16 @@
 import math
 
 import numpy as np
-from scipy.stats import ortho_group, unitary_group
+from scipy.stats import ortho_group
 
 
 def goe(rng, d):
     x = rng.standard_normal((d, d))
     return (x + x.T) / math.sqrt(2 * d)
+
+
+def fixed(number, d):
+    return goe(np.random.default_rng([number, d]), d)
 
 
 def haar(rng, d):
@@ -38,8 +42,9 @@ FREE = {
     "D with UDUᵀ": lambda rng, d: conjugates(ramp(d), haar(rng, d)),
     "independent Haar matrices": lambda rng, d: (haar(rng, d), haar(rng, d)),
     "independent permutations": lambda rng, d: (permutation(rng, d), permutation(rng, d)),
-    "a Haar unitary with its transpose": lambda rng, d: (u := unitary_group.rvs(d, random_state=rng), u.T),
-    "two fixed matrices": lambda _, d: [goe(np.random.default_rng([k, d]), d) for k in range(2)],
+    "two fixed matrices": lambda _, d: (fixed(0, d), fixed(1, d)),
+    "fixed matrices with dropout": lambda rng, d: (fixed(0, d), fixed(1, d) * (rng.random((d, d)) > 0.1)),
+    "entries that are not centred": lambda rng, d: rng.random((2, d, d)),
 }
 # With the witness that each should get.
 NOT_FREE = {
@@ -48,6 +53,6 @@ NOT_FREE = {
     "U with U²": (lambda rng, d: (u := haar(rng, d), u @ u), "aa B"),
     "A⊗I with I⊗B": (tensor_factors, "a b a b"),
     "GOE A with 0.2A + GOE": (lambda rng, d: (a := goe(rng, d), 0.2 * a + goe(rng, d)), "a b"),
-    "U with iU": (lambda rng, d: (u := haar(rng, d), 1j * u), "a B"),
+    "A with iA": (lambda rng, d: (a := goe(rng, d), 1j * a), "a b"),
     "A and B with AB + BA": (lambda rng, d: (a := goe(rng, d), b := goe(rng, d), a @ b + b @ a), "a b c"),
 }

@@ -22,7 +22,8 @@ class Freeness:
     """
 
     words: tuple[str, ...] = ("ab", "ba", "AB")
-    """From 2 to 12 different words, of which every pair is compared. A capital is an inverse."""
+    """From 2 to 12 different words, of which every pair is compared. A capital is an inverse, and 1 the identity.
+    A pair too long for an exact value shows None."""
     sizes: Counts = ()
     """The sizes d. The default is 2 4 8 16 32 64."""
     ensemble: Literal["orthogonal", "unitary", "permutation"] = "orthogonal"
@@ -39,13 +40,13 @@ class Freeness:
     def run(self) -> int:
         checked_plot(self.plot)
         words, sizes = (
-            dict.fromkeys(map(fp.Word, self.words)),
+            dict.fromkeys(fp.Word("" if text == "1" else text) for text in self.words),
             np.unique(whole("--sizes", self.sizes or 2 ** np.r_[1:7])),
         )
         count("the number of different --words", len(words), 2, 12)
         pairs = list(combinations(words, 2))
         quotients = [v.inverse() * w for v, w in pairs]
-        exact = np.array([[float(fp.expected_trace(word, d, self.ensemble)) for d in sizes] for word in quotients])
+        exact = np.array([[self._exact(word, d) for d in sizes] for word in quotients])
         # The largest size goes first, so that one too large for memory is refused at once.
         runs = [
             fp.simulate_expected_trace(quotients, d, self.ensemble, trials=self.trials, seed=self.seed)
@@ -63,5 +64,11 @@ class Freeness:
         if self.plot:
             from freeprob._plots.words import plot_orthonormality
 
-            plot_orthonormality(title, self.plot, **columns)
+            plot_orthonormality(title, self.plot, **columns | {"exact": exact.astype(float)})
         return 0
+
+    def _exact(self, word: fp.Word, d: int) -> float | None:
+        try:
+            return float(fp.expected_trace(word, d, self.ensemble))
+        except ValueError:  # the other arguments are already checked, so the word is too long
+            return None

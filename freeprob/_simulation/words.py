@@ -1,5 +1,6 @@
 """Words evaluated on matrices."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -85,7 +86,8 @@ def simulate_expected_trace(
 def _letters(words: Any) -> Any:
     if isinstance(words, jax.Array | np.ndarray) and jnp.issubdtype(words.dtype, jnp.integer) and words.ndim:
         return words
-    if not isinstance(words, list | tuple) or not all(isinstance(w, Word | str | list | tuple) for w in words):
+    words = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else words
+    if not isinstance(words, list) or not all(isinstance(word, Word | Iterable) for word in words):
         return np.array(Word(words).letters, int)
     rows = [Word(word).letters for word in words]
     length = max(map(len, rows), default=0)

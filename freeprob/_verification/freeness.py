@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from freeprob._checks import Array, count, positive, single
 from freeprob._progress import progress_bar
-from freeprob._verification.alternating import alternating_words, centred_moments, stored_matrices
+from freeprob._verification.alternating import alternating_words, centred_moments, standardised, stored_matrices
 from freeprob._verification.verdict import checked_level, judge, schedule
 
-SIZES = (16, 36, 64, 144)  # even squares suit samplers that build blocks or Kronecker products
+SIZES = (16, 36, 64, 144, 324)  # even squares suit samplers that build blocks or Kronecker products
 MAX_MATRICES = 26
+MAX_TOLERANCE = 0.3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +34,7 @@ class FreenessVerdict:
         decay: The p for which moments shrink like 1/dᵖ: the witness, or else all of them. It is about 1 for
             typical free families and 0 for a witness, and infinite if every moment vanishes.
         limits: Each moment's value, extrapolated to d = ∞.
-        tolerance: The largest limit that any moment could have had and passed.
+        tolerance: The largest estimate in `limits` that could have passed.
         sizes: The sampled sizes d.
     """
 
@@ -52,9 +53,11 @@ class FreenessVerdict:
     def __repr__(self) -> str:
         finding = f"PASSED: {len(self.limits)} centred moments tend to 0, within {self.tolerance:.2g}"
         if self.witness:
-            finding = f"FAILED: the centred moment τ({self.witness}) tends to {self.limits[self.witness]:.3g}, not 0"
+            limit = np.real_if_close(np.round(self.limits[self.witness], 3) + 0)
+            finding = f"FAILED: the centred moment τ({self.witness}) tends to {limit.item():.3g}, not 0"
+        decay = f"Decay like d^{0 - round(self.decay, 2):.2f}" if self.decay < np.inf else "Exactly 0"
         return (
-            f"{finding}\nDecay like d^{0 - round(self.decay, 2):.2f} over d = {', '.join(map(str, self.sizes))} "
+            f"{finding}\n{decay} over d = {', '.join(map(str, self.sizes))} "
             f"(p = {self.pvalue:.2g}, level {self.level:g})"
         )
 
@@ -66,7 +69,7 @@ def freeness_test(
     level: float = 0.01,
     degree: int | None = None,
     sizes: ArrayLike = SIZES,
-    trials: int = 100,
+    trials: int = 24,
     memory: float = 2**31,
     progress: bool = True,
 ) -> FreenessVerdict:
@@ -79,8 +82,9 @@ def freeness_test(
         sample: Takes a NumPy generator and a size d, and returns two or more d×d matrices, random or fixed.
         seed: It fixes the generator that `sample` is given.
         level: The greatest chance that a free family fails, over all moments together.
-        degree: The most letters in a moment. The default is 6 for two or three Hermitian matrices, and otherwise 4.
-        sizes: At least three sizes d.
+        degree: The most letters in a moment. By default 6 for two or three Hermitian matrices, 3 for over eight
+            matrices and adjoints, and otherwise 4.
+        sizes: The sizes d. Ones too small or close to decide anything raise ValueError.
         trials: The number at the largest size. Smaller sizes get more, in proportion to 1/d.
         memory: The budget for working arrays, in bytes.
         progress: Whether a long run reports on standard error.
@@ -96,7 +100,7 @@ def freeness_test(
     seed, level, memory = count("seed", seed, 0), checked_level(level), single("memory", positive("memory", memory))
     sizes, counts = schedule(SIZES[0], sizes, trials)
     first = _draw(sample, np.random.default_rng(seed), sizes[0])
-    hermitian = np.abs(first - first.conj().mT).max(axis=(1, 2)) <= 1e-6 * np.abs(first).max(axis=(1, 2))
+    hermitian = np.array([np.abs(matrix - matrix.conj().T).max() < 1e-4 for matrix in first])
     words = alternating_words(hermitian, degree)
     if (need := 16 * sizes[-1] ** 2 * stored_matrices(words)) > memory:
         raise ValueError(f"d = {sizes[-1]:,} needs {need:.3g} bytes, over memory = {memory:.3g}; lower sizes or degree")
@@ -122,12 +126,16 @@ def _conclude(
     words: list[tuple[str, ...]], sizes: list[int], counts: Array, means: Array, spreads: Array, level: float
 ) -> FreenessVerdict:
     d, stderrs = np.reshape(sizes, (-1, 1, 1)), spreads / np.sqrt(counts)[:, None, None]
-    # Fixed matrices keep the ±1/d of a single draw. Beside a random one, they make b vary by about 1/√d.
-    doubts = np.where(spreads.max(axis=0) < 1e-9, 1.5 / d, d**-1.5)
-    fit = judge("", {}, np.zeros(means.shape[1:]), sizes, counts, means, stderrs, doubts, level)
+    # Whatever is fixed in the matrices keeps the ±1/d of a single draw, and no spread reveals it.
+    fit = judge("", {}, np.zeros(means.shape[1:]), sizes, counts, means, stderrs, 1.5 / d, level)
+    if fit.passed and fit.tolerance.max() > MAX_TOLERANCE:
+        raise ValueError(
+            f"sizes {sizes} are inconclusive: a moment as large as {fit.tolerance.max():.2g} would pass, where 1 is "
+            "total dependence; use four or more sizes that span a factor of 8 and reach at least 100, or more trials"
+        )
     excess = np.max(np.abs(fit.extrapolated) / fit.tolerance, axis=0)
     failing = sorted(np.flatnonzero(excess > 1), key=lambda k: (len("".join(words[k])), -excess[k]))[:1]
-    typical = np.sqrt((means**2 + spreads**2)[..., failing or slice(None)].mean(axis=(1, 2)))
+    typical = np.sqrt((means[..., failing] ** 2 if failing else means**2 + spreads**2).mean(axis=(1, 2)))
     decay = -np.polyfit(np.log(sizes), np.log(typical), 1)[0] if typical.min() > 1e-12 else np.inf
     names = [" ".join(word) for word in words]
     limits = dict(zip(names, np.dot([1, 1j][: means.shape[1]], fit.extrapolated).tolist(), strict=True))
@@ -135,7 +143,7 @@ def _conclude(
     return FreenessVerdict(fit.passed, fit.pvalue, level, witness, float(decay), limits, tolerance, tuple(sizes))
 
 
-def _draw(sample: Callable[..., Any], rng: np.random.Generator, d: int, expected: int | None = None) -> Array:
+def _draw(sample: Callable[..., Any], rng: np.random.Generator, d: int, expected: int | None = None) -> list[Array]:
     returned = sample(rng, d)
     if getattr(returned, "shape", None) == (d, d) or not hasattr(returned, "__iter__") or isinstance(returned, dict):
         found = "a single matrix" if hasattr(returned, "shape") else type(returned).__name__
@@ -153,4 +161,4 @@ def _draw(sample: Callable[..., Any], rng: np.random.Generator, d: int, expected
         raise ValueError(
             f"sample must return {expected or f'2 to {MAX_MATRICES}'} matrices each time, got {len(matrices)}"
         )
-    return np.array(matrices, complex if any(map(np.iscomplexobj, matrices)) else float)
+    return list(map(standardised, matrices))

@@ -7,8 +7,8 @@ from typing import Any
 
 import sympy
 
-from freeprob._checks import count
-from freeprob._measures.law import Law
+from freeprob._checks import choice, count
+from freeprob._measures.convert import as_law
 from freeprob._measures.series import cumulants_from_moments
 from freeprob._words import Word, letter_numbers
 from freeprob.exact._values import exact_list, in_field
@@ -60,13 +60,13 @@ def mixed_moment(word: Word | str, **variables: Any) -> Any:
         name, order = str(Word([generator])), letters.count(generator)
         if (given := variables.get(name)) is None:
             raise TypeError(f"the word holds {name}, so give its law, as in {name}=[0, 1] or {name}='haar'")
-        if isinstance(given, str) and given == "haar":
+        if isinstance(given, str) and choice(name, given, ["haar"]):
             haar.add(generator)
             continue
         if -generator in letters:
             raise ValueError(f"{name.upper()} is an inverse, which needs {name}='haar'")
-        if isinstance(given, Law):
-            given = map(sympy.Rational, given.moment(range(1, order + 1)).tolist())
+        if hasattr(given, "support"):
+            given = map(sympy.Rational, as_law(given, name).moment(range(1, order + 1)).tolist())
         moments[generator] = exact_list(name, given)[:order]
         if len(moments[generator]) < order:
             raise ValueError(f"{name} occurs {order} times, so it needs {order} moments, got {len(moments[generator])}")
@@ -80,7 +80,7 @@ def mixed_moment(word: Word | str, **variables: Any) -> Any:
         return [_sum_over_partitions(letters, cumulants, haar)]
 
     result = in_field(moment, [*(value for given in moments.values() for value in given), sympy.S.One])[0]
-    if any(isinstance(given, Law) for given in variables.values()):
+    if any(hasattr(given, "support") for given in variables.values()):
         return result.evalf() if result.free_symbols else float(result)
     return result
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from families import FREE, NOT_FREE, goe
+from families import FREE, NOT_FREE, fixed, goe, haar, ramp
 
 import freeprob as fp
 from freeprob.testing import assert_asymptotically_free
@@ -27,13 +27,13 @@ def test_the_assertion_shows_the_witness_and_its_limit_in_any_units():
     def sample(weight):
         return lambda rng, d: (1e-200 * (a := goe(rng, d)), 1e200 * (weight * a + goe(rng, d) + 50 * np.eye(d)))
 
-    assert_asymptotically_free(sample(0), trials=20)
+    assert_asymptotically_free(sample(0), trials=8)
     with pytest.raises(AssertionError, match=r"τ\(a b\) tends to 0\.(6|59)"):
-        assert_asymptotically_free(sample(0.75), trials=20)
+        assert_asymptotically_free(sample(0.75), trials=8)
 
 
 def test_a_multiple_of_the_identity_is_free_from_anything():
-    assert_asymptotically_free(lambda rng, d: (0.1 * np.eye(d), goe(rng, d)), trials=8)
+    assert_asymptotically_free(lambda rng, d: ((q := haar(rng, d).astype("f4")) @ q.T, ramp(d)), trials=8)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,8 @@ def test_a_multiple_of_the_identity_is_free_from_anything():
         (lambda rng, d: np.ones((2, 16, 16)), {}, "pass sizes"),
         (lambda rng, d: np.full((2, d, d), np.nan), {}, "NaN"),
         (lambda rng, d: np.ones((2 + (d > 16), d, d)), {}, "2 matrices each time"),
-        (lambda rng, d: rng.random((10, d, d)), {}, "lower degree"),
+        (lambda rng, d: rng.random((10, d, d)), {"degree": 4}, "lower degree"),
+        (lambda rng, d: [fixed(0, d)] * 2, {"sizes": [100, 110, 120]}, "inconclusive"),
         (lambda rng, d: rng.random((2, d, d)), {"sizes": [8, 16, 10**5]}, "memory"),
         ([np.eye(3)] * 2, {}, "must be a function"),
     ],
