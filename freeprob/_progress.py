@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import Progress
@@ -16,7 +17,9 @@ def progress_bar(description: str, total: float, show: bool) -> Iterator[Callabl
     """Yield a function that records work done. A terminal gets a bar, a log a line now and then."""
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
-    bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+    bar = Progress(
+        console=console, transient=True, redirect_stdout=False, redirect_stderr=False, speed_estimate_period=1e9
+    )
     task = bar.add_task(description, total=total)
     due = time.monotonic() + (_QUIET_SECONDS if live else _LOG_SECONDS)
 
@@ -28,7 +31,9 @@ def progress_bar(description: str, total: float, show: bool) -> Iterator[Callabl
             if live:
                 bar.start()
             else:
-                console.out(f"{description}: {bar.tasks[0].percentage:.0f}%", highlight=False)
+                left = timedelta(seconds=round(bar.tasks[0].time_remaining or 0))
+                line = f"{description}: {bar.tasks[0].percentage:.0f}%"
+                console.out(f"{line}, about {left} left" if left else line, highlight=False)
 
     try:
         yield advance

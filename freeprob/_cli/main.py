@@ -1,62 +1,18 @@
-"""The `freeprob` command: parse, run, print, and turn a user's mistake into one line."""
+"""The `freeprob` command."""
 
-import io
-import os
-import re
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stderr
-from typing import Any
 
-import tyro
+from tyro.conf import DisallowNone, FlagCreatePairsOff
 
-import freeprob
 from freeprob._cli.dimension import Predict, Simulate, Verify
 from freeprob._cli.freeness import Freeness
+from freeprob._cli.runner import run_command
 
-_COMMANDS: dict[str, Any] = {"predict": Predict, "simulate": Simulate, "verify": Verify, "freeness": Freeness}
-_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words")
-_DESCRIPTION = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
+_ABOUT = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit status 0 for success, 1 for a failed verdict, and 2 for a mistake in the input."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # the help has symbols that some encodings lack
-    if arguments == ["--version"]:
-        print(f"freeprob {freeprob.__version__}")
-        return 0
-    try:
-        return _parse(arguments or ["--help"]).run()
-    except BrokenPipeError:  # the reader, such as head, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except (ValueError, TypeError, OSError, MemoryError, freeprob.ConvergenceError) as error:
-        print(f"freeprob: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-
-
-def _parse(arguments: list[str]) -> Any:
-    # tyro would keep the last of a repeated flag, and take an empty list for the default.
-    flags = [word.partition("=")[0] for word in arguments if word.startswith("--")]
-    if repeated := [flag for flag in flags if flags.count(flag) > 1]:
-        raise ValueError(f"{repeated[0]} is repeated; give it once, followed by all of its values")
-    for word, following in zip(arguments, [*arguments[1:], "--"], strict=True):
-        if word in _LISTS and following.startswith("--"):
-            raise ValueError(f"{word} needs at least one value")
-    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    try:
-        with redirect_stderr(io.StringIO()) as panel:
-            return tyro.extras.subcommand_cli_from_dict(
-                _COMMANDS, prog="freeprob", description=_DESCRIPTION, args=arguments, config=config
-            )
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        # tyro draws its complaint in a box, whose first section names the cause.
-        inside = re.sub(r"\x1b\[[\d;]*m", "", panel.getvalue()).partition("\n")[2]
-        cause = re.split(r"[─-]{4,}", inside.lstrip(" -"))[0].replace("│", " ").strip().rstrip(".")
-        raise ValueError(f"{cause}; see --help") from None
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    commands = {"predict": Predict, "simulate": Simulate, "verify": Verify, "freeness": Freeness}
+    return run_command("freeprob", _ABOUT, commands, words, FlagCreatePairsOff, DisallowNone)

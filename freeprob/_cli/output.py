@@ -14,8 +14,12 @@ def print_json(command: str, fields: dict[str, Any], columns: dict[str, Any]) ->
     """One object, whose `rows` has an entry for each element of the broadcast columns."""
     flat = [values.ravel().tolist() for values in np.broadcast_arrays(*columns.values())]
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*flat, strict=True)]
+    print_document(command, fields | {"rows": rows})
+
+
+def print_document(command: str, fields: dict[str, Any]) -> None:
     document = {"format_version": FORMAT_VERSION, "freeprob": freeprob.__version__, "command": command}
-    print(json.dumps(document | fields | {"rows": rows}, indent=2, allow_nan=False, default=np.ndarray.tolist))
+    print(json.dumps(document | fields, indent=2, allow_nan=False, default=np.ndarray.tolist))
 
 
 def checked_plot(path: Any) -> None:

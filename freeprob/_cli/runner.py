@@ -1,0 +1,56 @@
+"""What the commands share: parse, run, print, and turn a user's mistake into one line."""
+
+import io
+import os
+import re
+import sys
+from contextlib import redirect_stderr
+from typing import Any
+
+import tyro
+
+import freeprob
+
+_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words", "--env", "--memory", "--seed")
+_MISTAKES = (ValueError, TypeError, OSError, MemoryError, FloatingPointError, freeprob.ConvergenceError)
+
+
+def run_command(name: str, about: str, commands: dict[str, Any], arguments: list[str], *markers: Any) -> int:
+    """Exit status 0 for success, 1 for a failed verdict or run, and 2 for a mistake in the input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the help has symbols that some encodings lack
+    if arguments == ["--version"]:
+        print(f"{name} {freeprob.__version__}")
+        return 0
+    try:
+        return _parse(name, about, commands, arguments or ["--help"], markers).run()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except _MISTAKES as error:
+        print(f"{name}: error: {' '.join(str(error).split()) or 'out of memory'}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parse(name: str, about: str, commands: dict[str, Any], arguments: list[str], markers: tuple[Any, ...]) -> Any:
+    # tyro would keep the last of a repeated flag, and take an empty list for the default.
+    flags = [word.partition("=")[0] for word in arguments if word.startswith("--")]
+    if repeated := [flag for flag in flags if flags.count(flag) > 1]:
+        raise ValueError(f"{repeated[0]} is repeated; give it once, followed by all of its values")
+    for word, following in zip(arguments, [*arguments[1:], "--"], strict=True):
+        if word in _LISTS and following.startswith("--"):
+            raise ValueError(f"{word} needs at least one value")
+    try:
+        with redirect_stderr(io.StringIO()) as panel:
+            return tyro.extras.subcommand_cli_from_dict(
+                commands, prog=name, description=about, args=arguments, config=markers
+            )
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws its complaint in a box, whose first section names the cause.
+        inside = re.sub(r"\x1b\[[\d;]*m", "", panel.getvalue()).partition("\n")[2]
+        cause = re.split(r"[─-]{4,}", inside.lstrip(" -"))[0].replace("│", " ").strip().rstrip(".")
+        raise ValueError(f"{cause}; see --help") from None

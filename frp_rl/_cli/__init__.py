@@ -1,0 +1,1 @@
+"""The frp-rl command."""

@@ -1,0 +1,72 @@
+"""The commands on one run: train and evaluate."""
+
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+from tyro.conf import FlagCreatePairsOff, Positional, arg
+
+import frp_rl
+from freeprob._cli.flags import Maybe, Switch
+from freeprob._cli.output import print_document
+from frp_rl._config import PRESETS, Config, MapName, PresetName
+
+
+def train_command(arguments: list[str]) -> Any:
+    """The preset supplies the other flags' defaults, so it is read first."""
+    words = [part for word in arguments for part in word.split("=", 1)]
+    defaults = PRESETS.get(dict(pairwise(words)).get("--preset", ""), PRESETS["laptop"])
+
+    @dataclass(frozen=True)
+    class Train:
+        """Train an agent, or resume the same run in the same folder, and test it.
+
+        Example: frp-rl train --preset laptop --env cartpole --memory gru --ell 2 --seed 0 --out runs/first
+        """
+
+        out: Path
+        """The folder for the configuration, metrics, checkpoints and learning curve."""
+        preset: PresetName = "laptop"
+        """The defaults of the other flags: for seconds, for minutes, or the sizes and switches of the release."""
+        json: FlagCreatePairsOff[Switch] = False
+        """Print JSON in place of the table."""
+        config: Annotated[Config, arg(name="")] = defaults
+
+        def run(self) -> int:
+            frp_rl.train(self.config, self.out)
+            return Evaluate(self.out, json=self.json).run()
+
+    return Train
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Test the latest checkpoint of a run on whole meta-episodes, each from a clean state.
+
+    Example: frp-rl evaluate runs/first --map haar --json
+    """
+
+    folder: Positional[Path]
+    """The --out of a training run."""
+    map: Maybe[MapName] = None
+    """The map in place of a word. The default is the run's --test-map."""
+    env: Maybe[str] = None
+    """The task. The default is the run's test task."""
+    episodes: int = 1024
+    """The number of meta-episodes."""
+    seed: int = 0
+    """It fixes the maps, episodes and actions."""
+    wipe_memory: FlagCreatePairsOff[Switch] = False
+    """Start each trial as if it were the first."""
+    json: FlagCreatePairsOff[Switch] = False
+    """Print JSON in place of the table."""
+
+    def run(self) -> int:
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("env", "episodes", "seed", "wipe_memory")}
+        result = frp_rl.evaluate(self.folder, self.map, **options)
+        if self.json:
+            print_document("evaluate", asdict(result))
+        else:
+            print(result)
+        return 0

@@ -1,0 +1,139 @@
+"""The commands on many runs: sweep and report."""
+
+import sys
+import time
+from dataclasses import dataclass, field, fields, make_dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from tyro.conf import FlagCreatePairsOff, Positional, arg
+
+from freeprob._checks import count, positive, single
+from freeprob._cli.flags import Maybe, Switch
+from freeprob._cli.output import print_document
+from frp_rl._config import Config, PresetName
+from frp_rl._sweep.grid import LIST_SETTINGS, expand, read_grids
+
+
+def _axis(name: str, kind: Any) -> Any:
+    one = get_args(kind)[0] if name == "env" or type(None) in get_args(kind) else kind
+    values = kind if name in LIST_SETTINGS else tuple[one, ...]  # type: ignore[valid-type]
+    hints: dict[str, Any] = {} if name == "memory" else {"metavar": "VALUE [VALUE ...]"}
+    return name, Annotated[values | None, arg(help_behavior_hint="", **hints)], field(default=None)
+
+
+_Axes: Any = make_dataclass("_Axes", [_axis(setting.name, setting.type) for setting in fields(Config)], frozen=True)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Train and test every combination of settings. The same command skips finished runs and resumes the others.
+
+    Every setting of train is a flag here too, and takes several values. Flags override the --grid file.
+
+    Example: frp-rl sweep --env cartpole repeat-first --memory gru s5 --ell 1 2 --seed 0 1 2 --out runs/sweep
+    """
+
+    out: Path
+    """The folder, which gets one inside it for each run."""
+    grid: Maybe[Path] = None
+    """A TOML file of settings."""
+    preset: Maybe[PresetName] = None
+    """The defaults of the other settings. Without it, laptop."""
+    workers: Maybe[int] = None
+    """The number of local processes. The default is one for each GPU, or else for each core."""
+    scheduler: Maybe[str] = None
+    """The address of a Dask scheduler, whose workers take the place of local processes."""
+    timeout: float = 10
+    """Seconds to wait for the scheduler's answer."""
+    dry_run: FlagCreatePairsOff[Switch] = False
+    """Only count the runs, and estimate their time."""
+    json: FlagCreatePairsOff[Switch] = False
+    """Print JSON in place of text."""
+    axes: Annotated[_Axes, arg(name="")] = field(default_factory=_Axes)
+
+    def run(self) -> int:
+        import jax
+
+        from frp_rl._sweep import workers
+        from frp_rl._sweep.cost import core_seconds
+        from frp_rl._sweep.results import unfinished
+
+        if self.scheduler and self.workers is not None:
+            raise ValueError("--workers counts local processes, so it does not go with --scheduler")
+        flags = {
+            name: value for name, value in (vars(self.axes) | {"preset": self.preset}).items() if value is not None
+        }
+        configs = expand([grid | flags for grid in (read_grids(self.grid) if self.grid else [{}])])
+        waiting = unfinished(self.out, configs, record=False)
+        processes = count("--workers", workers.default_workers() if self.workers is None else self.workers, 1, 1024)
+        with jax.default_device("cpu"):  # this also refuses, before any run starts, settings that do not fit a task
+            seconds = sum(core_seconds(replace(config, seed=0)) for config in waiting.values())
+        done = len(configs) - len(waiting)
+        plan = f"{len(configs)} runs, {done} finished. The rest need roughly {float(f'{seconds / 3600:.2g}'):,g} hours of one CPU core"
+        failed: dict[str, str] = {}
+        if waiting and not self.dry_run:
+            print(plan, file=sys.stderr)
+            timeout = single("--timeout", positive("--timeout", self.timeout))
+            pool = (
+                workers.cluster_workers(self.scheduler, timeout) if self.scheduler else workers.local_workers(processes)
+            )
+            with pool as submit:
+                waiting, start = unfinished(self.out, configs, record=True), time.monotonic()
+                for number, (name, error) in enumerate(workers.execute(self.out, waiting, submit), 1):
+                    left = timedelta(seconds=round((time.monotonic() - start) * (len(waiting) / number - 1)))
+                    outcome = f"FAILED: {error}" if error else "finished"
+                    print(f"{number}/{len(waiting)}, about {left} left. {name} {outcome}", file=sys.stderr)
+                    failed |= {name: error} if error else {}
+            done, seconds = len(configs) - len(failed), 0
+        if self.json:
+            estimate = {"core_seconds": round(seconds)} if self.dry_run else {}
+            print_document("sweep", {"runs": len(configs), "finished": done, "failed": failed} | estimate)
+        else:
+            lines = [f"{name} failed: {error}" for name, error in failed.items()]
+            print(
+                *lines, plan if self.dry_run else f"{done} of {len(configs)} runs are finished in {self.out}", sep="\n"
+            )
+        return int(bool(failed))
+
+
+@dataclass(frozen=True)
+class Report:
+    """Print Table 1 for a sweep: test returns over seeds, beside chance, with an interval for FRP minus RP.
+
+    Example: frp-rl report runs/sweep --format markdown
+    """
+
+    sweep: Positional[Path]
+    """A sweep's folder, or a summary of one."""
+    format: Literal["text", "csv", "markdown", "latex"] = "text"
+    """The kind of table."""
+    compare: Literal["return", "mmer"] = "return"
+    """What FRP minus RP is of: the final return, or the paper's best test."""
+    summary: Maybe[Path] = None
+    """Also save the results in this small .json file, from which reports and figures can be made."""
+    json: FlagCreatePairsOff[Switch] = False
+    """Print JSON in place of the table."""
+
+    def run(self) -> int:
+        from frp_rl._sweep.report import render, table
+        from frp_rl._sweep.results import MANIFEST, read_sweep, write_summary
+
+        runs = read_sweep(self.sweep)
+        missing = [name for name, run in runs.items() if run.result is None]
+        if len(missing) == len(runs):
+            raise ValueError(f"none of the {len(runs)} runs in {self.sweep} has finished; run the same sweep again")
+        if self.summary:
+            if self.summary.suffix != ".json" or self.summary.name in (MANIFEST, "config.json", "result.json"):
+                raise ValueError(f"--summary needs a .json name that runs and sweeps do not use, got {self.summary}")
+            write_summary(self.summary, runs)
+        rows = table(runs.values(), self.compare)
+        if missing:
+            names = ", ".join(missing[:20]) + " and more, which --json lists" * (len(missing) > 20)
+            print(f"{len(missing)} of {len(runs)} runs are missing; the same sweep resumes {names}", file=sys.stderr)
+        if self.json:
+            print_document("report", {"compare": self.compare, "missing": missing, "rows": rows})
+        else:
+            print(render(rows, self.format))
+        return 0

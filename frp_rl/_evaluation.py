@@ -1,0 +1,155 @@
+"""Frozen agents on test maps, always from a clean state."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from freeprob._checks import count
+from freeprob._table import format_table
+from frp_rl._agent import Agent, Policy
+from frp_rl._config import Config
+from frp_rl._meta import MAX_ENTRIES, MetaEnv
+from frp_rl._ppo import Trainer, mean_return, roll_out, start_actors
+from frp_rl._storage import RunFolder
+from frp_rl._tasks import make_task
+
+WINDOW = 64, 1024  # the environments and steps of the paper's MER
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Means over whole meta-episodes, in the task's own rewards. Standard errors are over those episodes, not seeds.
+
+    Attributes:
+        env, map, episodes, wipe_memory: What was tested.
+        updates: How many updates the agent has had, which is fewer than planned for an unfinished run.
+        trial_returns, trial_stderrs, trial_lengths: For each trial, its return, the error of that, and its steps.
+        total_return, total_stderr: The sum over the trials.
+        gain, gain_stderr: The mean of the later trials, less the first. It is None with one trial.
+        chance, chance_length: A trial's return and steps under a uniform policy, or a standard normal one.
+        mer: The paper's statistic: the mean return of the meta-episodes that end within 64 × 1024 steps, or 0.
+        mmer: The greatest such value during training, or None if that used another task or map, or this wipes memory.
+    """
+
+    env: str
+    map: str
+    episodes: int
+    wipe_memory: bool
+    updates: int
+    trial_returns: list[float]
+    trial_stderrs: list[float]
+    trial_lengths: list[float]
+    total_return: float
+    total_stderr: float
+    gain: float | None
+    gain_stderr: float | None
+    chance: float
+    chance_length: float
+    mer: float | None
+    mmer: float | None
+
+    def __str__(self) -> str:
+        columns = {"trial": np.arange(len(self.trial_returns)) + 1, "return": self.trial_returns}
+        columns |= {"stderr": self.trial_stderrs, "chance": self.chance}
+        columns |= {"steps": np.round(self.trial_lengths, 1), "chance steps": round(self.chance_length, 1)}
+        chance = self.chance * len(self.trial_returns)
+        lines = [
+            f"{self.env} after {self.updates} updates: {self.episodes} meta-episodes under the {self.map} map"
+            + ", with memory wiped between trials" * self.wipe_memory,
+            format_table(columns, rough=("stderr",)),
+            f"total {self.total_return:.3f} ± {self.total_stderr:.3f}, by chance {chance:.3f}",
+        ]
+        if self.gain is not None:
+            lines.append(f"later trials less the first: {self.gain:.4f} ± {self.gain_stderr:.4f}")
+        if self.mer is not None:
+            lines.append(
+                f"the paper's MER {self.mer:.3f}" + ("" if self.mmer is None else f", and MMER {self.mmer:.3f}")
+            )
+        return "\n".join(lines)
+
+
+def evaluate(
+    folder: str | PathLike[str],
+    map: str | None = None,
+    *,
+    env: str | None = None,
+    episodes: int = 1024,
+    seed: int = 0,
+    wipe_memory: bool = False,
+) -> Evaluation:
+    """Test the latest checkpoint of a run, with frozen weights and sampled actions.
+
+    Args:
+        map: In place of a word: "haar" (fresh maps of observations, and of actions if training had them), "tiling"
+            (⌊d/k⌋ copies of the observation, with its norm kept), "padding" (zeros) or "identity" (for a run with
+            keep = k). The default is the run's `test_map`.
+        env: The default is the run's test task. Any task that fits the agent's sizes serves.
+        wipe_memory: Start every trial as if it were the first, which removes what was learnt in context.
+    """
+    episodes, key = count("episodes", episodes, 2, 2**16), jax.random.key(count("seed", seed, 0, 2**31 - 1))
+    run = RunFolder(folder)
+    config = run.read_config()
+    state, history = run.read_checkpoint(jax.eval_shape(Trainer(config).init, 0))
+    usual = config.tested, config.test_map
+    env, map = env or usual[0], map or usual[1]
+    tester, agent = Tester(config, env, map), jax.tree.map(jnp.asarray, state.agent)
+    if episodes * (tester.env.inputs + tester.env.actions) ** 2 + episodes * config.trials > MAX_ENTRIES:
+        raise ValueError(f"{episodes:,} episodes would hold over {MAX_ENTRIES:,} numbers; evaluate fewer")
+    returns, lengths = np.asarray(jax.jit(partial(tester.trials, count=episodes, wipe=wipe_memory))(agent, key), float)
+    chance = np.asarray(jax.jit(partial(tester.trials, None, count=episodes))(key), float).mean(axis=(1, 2))
+
+    def estimate(values: Any) -> tuple[Any, Any]:
+        return values.mean(axis=0).tolist(), (values.std(axis=0, ddof=1) / episodes**0.5).tolist()
+
+    gain = estimate(returns[:, 1:].mean(axis=1) - returns[:, 0]) if config.trials > 1 else (None, None)
+    mer = None if wipe_memory else float(jax.jit(tester.mer)(agent, key))
+    tests = [row["test_mer"] for row in history if "test_mer" in row and (env, map) == usual and not wipe_memory]
+    by_trial = *estimate(returns), lengths.mean(axis=0).tolist(), *estimate(returns.sum(axis=1)), *gain
+    rest = *chance.tolist(), mer, max(tests, default=None)
+    return Evaluation(env, map, episodes, wipe_memory, len(history), *by_trial, *rest)
+
+
+class Tester:
+    def __init__(self, config: Config, name: str, map_name: str) -> None:
+        known = [make_task(other) for other in (*config.env, config.tested)]
+        trained = MetaEnv(known, config)
+        config = replace(config, d=trained._d, action_map=config.action_map and map_name == "haar")
+        self.env, self._config = MetaEnv([make_task(name)], config, known), config
+        if self.env.actions > trained.actions:
+            raise ValueError(f"{name} has {self.env.actions} actions, but the agent has {trained.actions}")
+        self._maps = partial(self.env._test_maps, map_name)
+        jax.eval_shape(partial(self._maps, count=1), jax.random.key(0))  # refuses a map that does not fit
+
+    def mer(self, agent: Agent, key: Array) -> Array:
+        map_key, env_key, rollout_key = jax.random.split(key, 3)
+        maps = self._maps(map_key, 1024)
+        actors = start_actors(self.env, agent, env_key, maps, WINDOW[0])
+        return mean_return(roll_out(self.env, agent, actors, rollout_key, maps, WINDOW[1])[1])
+
+    def trials(self, agent: Agent | None, key: Array, count: int, wipe: bool = False) -> Array:
+        """Returns, then lengths, by meta-episode and trial. Without an agent, the policy is uniform."""
+        env, trials, (map_key, env_key, key) = self.env, self._config.trials, jax.random.split(key, 3)
+        maps = self._maps(map_key, count)
+        first = env._begin(env_key, jnp.broadcast_to(maps, (count, *maps.shape[1:])))
+
+        def act(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            state, memory, totals, key = carry
+            key, action_key, step_key = jax.random.split(key, 3)
+            if agent is None:
+                used = jnp.arange(env.actions) < state.space.size[:, None]
+                policy = Policy(jnp.zeros(used.shape), jnp.zeros(()), used, state.space.continuous[:, None])
+            else:
+                memory, policy, _ = agent.step(memory, *state[:3])
+            after, outcome = env._advance(state, policy.sample(action_key), step_key)
+            gains = jnp.stack([outcome.reward, jnp.ones(count)])
+            totals = totals.at[:, jnp.arange(count), state.trial].add(gains, mode="drop")  # of trials past the last
+            return env._forget(after, outcome.trial_ended) if wipe else after, memory, totals, key
+
+        start = first, agent and agent.memory.initial(count), jnp.zeros((2, count, trials)), key
+        return lax.while_loop(lambda carry: (carry[0].trial < trials).any(), act, start)[2]

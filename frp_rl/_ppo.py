@@ -1,0 +1,154 @@
+"""Recurrent PPO (Schulman and others, 2017), as pure functions."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from frp_rl._agent import Agent
+from frp_rl._config import Config
+from frp_rl._meta import MAX_ENTRIES, ActionSpace, MetaEnv, MetaState
+from frp_rl._tasks import make_task
+
+
+class Actors(NamedTuple):
+    envs: MetaState
+    memory: Array
+    earned: Array  # so far in each meta-episode
+
+
+class TrainState(NamedTuple):
+    agent: Agent
+    optimiser: Any
+    actors: Actors
+    update: Array
+    key: Array  # as raw data, so that it can be saved
+
+
+class Rollout(NamedTuple):
+    inputs: Array
+    start: Array
+    space: ActionSpace
+    action: Array
+    log_prob: Array
+    value: Array
+    signal: Array
+    ended: Array
+    returns: Array  # of the meta-episodes that end, and otherwise 0
+
+
+def start_actors(env: MetaEnv, agent: Agent, key: Array, maps: Array, count: int) -> Actors:
+    return Actors(env.reset(key, maps, count), agent.memory.initial(count), jnp.zeros(count))
+
+
+def roll_out(env: MetaEnv, agent: Agent, actors: Actors, key: Array, maps: Array, steps: int) -> tuple[Actors, Rollout]:
+    def act(actors: Actors, keys: Array) -> tuple[Actors, Rollout]:
+        seen = actors.envs[:3]
+        memory, policy, value = agent.step(actors.memory, *seen)
+        action = policy.sample(keys[0])
+        envs, outcome = env.step(actors.envs, action, keys[1], maps)
+        earned, ended = actors.earned + outcome.reward, outcome.ended
+        record = Rollout(*seen, action, policy.log_prob(action), value, outcome.signal, ended, earned * ended)
+        return Actors(envs, memory, earned * ~ended), record
+
+    return lax.scan(act, actors, jax.random.split(key, (steps, 2)))
+
+
+def mean_return(rollout: Rollout) -> Array:
+    """The paper's MER: over the meta-episodes that end within a rollout, and 0 if none does."""
+    return rollout.returns.sum() / jnp.maximum(rollout.ended.sum(), 1)
+
+
+class Trainer:
+    """PPO on meta-episodes. `init` and `update` are pure, so `jax.vmap` trains many seeds at once.
+
+    >>> trainer = Trainer(Config.preset("smoke"))
+    >>> states = jax.jit(jax.vmap(trainer.init))(jnp.arange(3))
+    >>> states, metrics = jax.jit(jax.vmap(trainer.update))(states)
+    >>> metrics["loss"].shape
+    (3,)
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._env = MetaEnv([make_task(name) for name in config.env], config, [make_task(config.tested)])
+        layers = config.s5_layers if config.memory == "s5" else 1
+        each = (
+            self._env.inputs + self._env.actions**2 * config.action_map + 4 * layers * config.width / config.minibatches
+        )
+        if config.envs * config.steps * each > MAX_ENTRIES:
+            raise ValueError(f"a rollout would hold over {MAX_ENTRIES:,} numbers; lower envs or steps")
+        gradient_steps = config.updates * config.epochs * config.minibatches
+        rate = optax.linear_schedule(config.learning_rate, config.learning_rate * (not config.anneal), gradient_steps)
+        self._optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), optax.adam(rate, eps=1e-5))
+
+    def init(self, seed: Any) -> TrainState:
+        """A new agent and its environments. The seed takes the place of `config.seed`."""
+        agent_key, env_key, key = jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
+        agent = Agent(agent_key, self._config, self._env.inputs, self._env.actions)
+        update, raw = jnp.zeros((), int), jax.random.key_data(key)
+        actors = start_actors(self._env, agent, env_key, self._maps(raw, update), self._config.envs)
+        return TrainState(agent, self._optimiser.init(agent), actors, update, raw)
+
+    def _start(self, seed: int) -> TrainState:
+        """`init` runs once, so optimising its code would take longer than it saves."""
+        return jax.jit(self.init, compiler_options={"xla_backend_optimization_level": 0})(seed)
+
+    def update(self, state: TrainState) -> tuple[TrainState, dict[str, Array]]:
+        """One rollout and its gradient steps. The metrics are `train_mer`, `episodes`, `loss` and `entropy`."""
+        config, (agent, optimiser, before, update, raw) = self._config, state
+        rollout_key, order_key = jax.random.split(stream(raw, 0, update))
+        actors, rollout = roll_out(self._env, agent, before, rollout_key, self._maps(raw, update), config.steps)
+        advantages = self._advantages(rollout, agent.step(actors.memory, *actors.envs[:3])[2])
+
+        def descend(learner: tuple[Agent, Any], chosen: Array) -> tuple[tuple[Agent, Any], Any]:
+            batch = jax.tree.map(lambda values: values[:, chosen], (rollout, advantages))
+            return self._gradient_step(*learner, before.memory[chosen], *batch)
+
+        orders = jax.random.permutation(order_key, jnp.tile(jnp.arange(config.envs), (config.epochs, 1)), 1, True)
+        learner, (losses, entropies) = lax.scan(
+            descend, (agent, optimiser), orders.reshape(-1, config.envs // config.minibatches)
+        )
+        metrics = {"train_mer": mean_return(rollout), "episodes": rollout.ended.sum()}
+        metrics |= {"loss": losses.mean(), "entropy": entropies.mean()}
+        return TrainState(*learner, actors, update + 1, raw), metrics
+
+    def _maps(self, raw: Array, update: Array) -> Array:
+        period = self._config.resample_every
+        return self._env.word_maps(stream(raw, 1, update // period if period else 0))
+
+    def _advantages(self, rollout: Rollout, last_value: Array) -> Array:
+        config = self._config
+        weight = 0.02 if config.normalise else 1  # the value of 50 typical rewards is then 1
+
+        def earlier(later: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+            (advantage, next_value), (signal, value, ended) = later, now
+            advantage = (
+                weight * signal - value + config.discount * ~ended * (next_value + config.gae_lambda * advantage)
+            )
+            return (advantage, value), advantage
+
+        steps = rollout.signal, rollout.value, rollout.ended
+        return lax.scan(earlier, (jnp.zeros_like(last_value), last_value), steps, reverse=True)[1]
+
+    def _gradient_step(self, agent: Agent, optimiser: Any, *batch: Any) -> tuple[tuple[Agent, Any], Any]:
+        measures, gradient = jax.value_and_grad(self._loss, has_aux=True)(agent, *batch)
+        change, optimiser = self._optimiser.update(gradient, optimiser)
+        return (optax.apply_updates(agent, change), optimiser), measures
+
+    def _loss(self, agent: Agent, memory: Array, old: Rollout, advantages: Array) -> tuple[Array, Array]:
+        config, (policy, value) = self._config, agent.sequence(memory, old.inputs, old.start, old.space)
+        target, near = old.value + advantages, old.value + jnp.clip(value - old.value, -config.clip, config.clip)
+        value_loss = jnp.maximum((value - target) ** 2, (near - target) ** 2).mean() / 2
+        ratio = jnp.exp(policy.log_prob(old.action) - old.log_prob)
+        scores = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        gain = jnp.minimum(ratio * scores, jnp.clip(ratio, 1 - config.clip, 1 + config.clip) * scores).mean()
+        entropy = policy.entropy().mean()
+        return config.value_weight * value_loss - gain - config.entropy_weight * entropy, entropy
+
+
+def stream(raw: Array, purpose: int, number: Any) -> Array:
+    """Keys depend on the update's number alone, so a resumed run draws what an unbroken one does."""
+    return jax.random.fold_in(jax.random.fold_in(jax.random.wrap_key_data(raw, impl="threefry2x32"), purpose), number)

@@ -1,0 +1,1 @@
+"""Many runs: their grid, their execution, their results and the report."""

@@ -1,0 +1,116 @@
+"""Table 1: means over seeds, and FRP against RP."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from freeprob._checks import Array
+from freeprob._table import format_table
+from frp_rl._config import Config
+from frp_rl._sweep.results import Result, Run
+
+LEVEL, RESAMPLES, LEAST_SEEDS = 0.95, 20_000, 3
+_OWN_COLUMNS = ("env", "memory", "ell", "seed")
+
+
+def by_setting(runs: Iterable[Run]) -> dict[Config, list[Result | None]]:
+    """The runs that differ only in their seeds."""
+    groups: dict[Config, list[Result | None]] = {}
+    for config, result in sorted(runs, key=lambda run: (run.config.env, run.config.memory, run.config.ell)):
+        groups.setdefault(replace(config, seed=0), []).append(result)
+    return groups
+
+
+def differences(configs: Iterable[Config]) -> dict[Config, str]:
+    """For each, the settings that vary among them and have no column, as text."""
+    values = {config: asdict(config) for config in configs}
+    names = [name for name in asdict(Config()) if len({one[name] for one in values.values()}) > 1]
+    return {c: " ".join(f"{k}={one[k]}" for k in names if k not in _OWN_COLUMNS) for c, one in values.items()}
+
+
+def mean_and_error(values: Any) -> tuple[Any, Any]:
+    """Over the first axis. What too few values cannot give is None."""
+    values = np.asarray(values, float)
+    error = (values.std(axis=0, ddof=1) / len(values) ** 0.5).tolist() if len(values) > 1 else None
+    return values.mean(axis=0).tolist() if len(values) else None, error
+
+
+def interval(first: Array, second: Array) -> list[float]:
+    """For the difference of means: a bootstrap's percentiles, widened for few seeds (Hesterberg, 2015)."""
+    rng, seeds = np.random.default_rng(0), min(len(first), len(second))
+    a, b = (rng.choice(np.sort(values), (RESAMPLES, len(values))).mean(axis=1) for values in (first, second))
+    tail = special.ndtr(special.stdtrit(seeds - 1, (1 - LEVEL) / 2) * (seeds / (seeds - 1)) ** 0.5)
+    return np.quantile(a - b, [tail, 1 - tail]).tolist()
+
+
+def table(runs: Iterable[Run], compare: str = "return") -> list[dict[str, Any]]:
+    groups = by_setting(runs)
+    tests = {config: [result.evaluation for result in results if result] for config, results in groups.items()}
+    field = "total_return" if compare == "return" else "mmer"
+    scores = {config: np.array([getattr(test, field) for test in some]) for config, some in tests.items()}
+    rows = []
+    for config, settings in sorted(differences(groups).items(), key=lambda item: (item[0].env, item[1])):
+        own, baseline = scores[config], scores.get(replace(config, ell=1), np.empty(0))
+        seeds = min(len(own), len(baseline)) if config.ell > 1 else 0
+        row: dict[str, Any] = {"task": "+".join(config.env), "settings": settings, "memory": config.memory}
+        row |= {"ell": config.ell, "seeds": len(own), "missing": len(groups[config]) - len(own)}
+        row["return"], row["return_stderr"] = mean_and_error([test.total_return for test in tests[config]])
+        row["chance"] = mean_and_error([test.chance * config.trials for test in tests[config]])[0]
+        row["mmer"], row["mmer_stderr"] = mean_and_error([test.mmer for test in tests[config]])
+        row["frp_minus_rp"] = float(own.mean() - baseline.mean()) if seeds else None
+        row["low"], row["high"] = interval(own, baseline) if seeds >= LEAST_SEEDS else (None, None)
+        rows.append(row)
+    return rows
+
+
+def render(rows: list[dict[str, Any]], style: str) -> str:
+    if style == "csv":
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        writer.writerows([rows[0], *([_inert(cell) for cell in row.values()] for row in rows)])
+        return text.getvalue().rstrip("\n")
+    cells = [_cells(row) for row in rows]
+    columns = {name: [row[name] for row in cells] for name in cells[0] if any(row[name] for row in cells)}
+    if style == "text":
+        return format_table(columns)
+    lines = [list(columns), *zip(*columns.values(), strict=True)]
+    if style == "markdown":
+        head, *body = (
+            "| " + " | ".join(re.sub(r"[\\|_*`<>&]|\](?=\()", r"\\\g<0>", c) for c in line) + " |" for line in lines
+        )
+        return "\n".join([head, "|" + " --- |" * len(columns), *body])
+    head, *body = (" & ".join(cell.translate(_LATEX) for cell in line) + r" \\" for line in lines)
+    return "\n".join([rf"\begin{{tabular}}{{{'r' * len(columns)}}}", head, r"\hline", *body, r"\end{tabular}"])
+
+
+_LATEX = str.maketrans(
+    {symbol: rf"\{symbol}" for symbol in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "−": "$-$"}
+)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def _cells(row: dict[str, Any]) -> dict[str, str]:
+    def number(name: str) -> str:
+        return "" if row[name] is None else f"{row[name]:z.2f}".replace("-", "−")
+
+    def with_error(name: str) -> str:
+        return " ± ".join(filter(None, [number(name), number(f"{name}_stderr")]))
+
+    return {name: str(row[name]) for name in ("task", "settings", "memory", "ell")} | {
+        "seeds": f"{row['seeds']}" + f" of {row['seeds'] + row['missing']}" * bool(row["missing"]),
+        "return": with_error("return"),
+        "chance": number("chance"),
+        "MMER": with_error("mmer"),
+        "FRP − RP": number("frp_minus_rp"),
+        f"{LEVEL:.0%} interval": "" if row["low"] is None else f"[{number('low')}, {number('high')}]",
+    }

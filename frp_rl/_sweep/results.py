@@ -1,0 +1,91 @@
+"""What a sweep stores: the list of its runs, each run's result, and a summary that holds both."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import accumulate, count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from frp_rl._config import Config
+from frp_rl._evaluation import Evaluation
+from frp_rl._files import read_document, write_document
+
+MANIFEST, RESULT = "sweep.json", "result.json"
+
+
+class Result(NamedTuple):
+    evaluation: Evaluation
+    curve: dict[str, list[float]]  # steps, train_mmer and test_mer, at each test
+
+
+class Run(NamedTuple):
+    config: Config
+    result: Result | None
+
+
+def read_sweep(path: Path) -> dict[str, Run]:
+    """The runs of a sweep folder or of a summary file, by name."""
+    if not path.is_file() and not (path / MANIFEST).is_file():
+        raise ValueError(f"{path} is not a sweep: it is neither a summary file nor a folder with {MANIFEST}")
+    runs = read_document(path if path.is_file() else path / MANIFEST, _runs)
+    for name, run in runs.items():
+        if (stored := path / name / RESULT).is_file():
+            runs[name] = Run(run.config, read_document(stored, _result))
+    return runs
+
+
+def _runs(document: Any) -> dict[str, Run]:
+    if strange := [name for name in document["runs"] if not re.fullmatch(r"[\w+-]+", name)]:
+        raise ValueError(f"{strange[0]!r} is not the name of a run")
+    return {
+        name: Run(Config(**entry["config"]), _result(entry) if "evaluation" in entry else None)
+        for name, entry in document["runs"].items()
+    }
+
+
+def _result(entry: Any) -> Result:
+    return Result(Evaluation(**entry["evaluation"]), entry["curve"])
+
+
+def _entry(result: Result | None) -> dict[str, Any]:
+    return {"evaluation": asdict(result.evaluation), "curve": result.curve} if result else {}
+
+
+def write_summary(path: Path, runs: dict[str, Run]) -> None:
+    entries = {name: {"config": asdict(run.config)} | _entry(run.result) for name, run in runs.items()}
+    write_document(path, {"runs": entries}, indent=None)
+
+
+def write_result(folder: Path, evaluation: Evaluation, history: list[dict[str, Any]]) -> None:
+    best = accumulate((row["train_mer"] if row["episodes"] else -1e300 for row in history), max)
+    rows = [row | {"train_mmer": top if top > -1e300 else 0} for row, top in zip(history, best, strict=True)]
+    curve = {
+        key: [round(row[key], 5) for row in rows if "test_mer" in row] for key in ("steps", "train_mmer", "test_mer")
+    }
+    write_document(folder / RESULT, _entry(Result(evaluation, curve)))
+
+
+def unfinished(folder: Path, configs: Sequence[Config], *, record: bool) -> dict[str, Config]:
+    """Those of the runs that have no result, by name. With `record`, new ones are added to the folder's list."""
+    if not record:
+        return _unfinished(folder, configs)[0]
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".sweep-lock"):
+        waiting, names = _unfinished(folder, configs)
+        write_summary(folder / MANIFEST, {name: Run(config, None) for config, name in names.items()})
+    return waiting
+
+
+def _unfinished(folder: Path, configs: Sequence[Config]) -> tuple[dict[str, Config], dict[Config, str]]:
+    runs = read_sweep(folder) if (folder / MANIFEST).exists() else {}
+    names = {run.config: name for name, run in runs.items()}
+    for config in configs:
+        if config not in names:
+            tasks = re.sub(r"[^\w+-]", "-", "+".join(config.env))[:100]
+            stem = f"{tasks}_{config.memory}_ell{config.ell}_seed{config.seed}"
+            names[config] = next(name for k in count(1) if (name := stem + f"_{k}" * (k > 1)) not in runs)
+            runs[names[config]] = Run(config, None)
+    return {names[config]: config for config in configs if runs[names[config]].result is None}, names

@@ -1,0 +1,125 @@
+"""Run a sweep in local processes, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from itertools import count
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+import jax
+from filelock import FileLock, Timeout
+
+from frp_rl._config import Config
+from frp_rl._evaluation import evaluate
+from frp_rl._run import train
+from frp_rl._sweep.results import MANIFEST, RESULT, write_result
+
+Submit = Callable[[Path, Config], Future[None]]
+
+
+def execute(folder: Path, runs: dict[str, Config], submit: Submit) -> Iterator[tuple[str, str | None]]:
+    """The name of each run as it ends, and why it failed, if it did."""
+    futures = {submit(folder.resolve() / name, config): name for name, config in runs.items()}
+    for future in as_completed(futures):
+        error = "it was cancelled" if future.cancelled() else future.exception()
+        yield futures[future], None if error is None else " ".join(str(error).split()) or repr(error)
+
+
+def _job(folder: Path, config: Config) -> None:
+    if not (folder.parent / MANIFEST).is_file():
+        raise FileNotFoundError(f"a worker cannot see {folder.parent}; all workers must share it, under that path")
+    if not (folder / RESULT).exists():
+        devices = jax.local_devices()
+        with _slot(folder.parent / ".slots") as slot, jax.default_device(devices[slot % len(devices)]):
+            history = train(config, folder, progress=False)
+            write_result(folder, evaluate(folder, seed=config.seed), history)
+
+
+@contextmanager
+def _slot(locks: Path) -> Iterator[int]:
+    """The least number that no other job on this host holds, so that each takes a device of its own."""
+    locks.mkdir(exist_ok=True)
+    for slot in count():
+        try:
+            lock = FileLock(locks / f"{socket.gethostname()}-{slot}").acquire(blocking=False)
+        except Timeout:
+            continue
+        with lock:
+            yield slot
+        return
+
+
+def _cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+
+
+def default_workers() -> int:
+    """One for each NVIDIA GPU, or else each core. Asking JAX would claim the GPUs' memory for this process."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        gpus = len([name for name in visible.split(",") if name not in ("", "-1")])
+    elif shutil.which("nvidia-smi"):
+        gpus = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.count("UUID: GPU")
+    else:
+        gpus = 0
+    return gpus or len(_cores())
+
+
+@contextmanager
+def local_workers(workers: int) -> Iterator[Submit]:
+    """Each run has a new process, so that a crash takes no other run with it."""
+    shares, own = iter([_cores()[k::workers] or _cores() for k in range(workers)]), threading.local()
+
+    def in_process(folder: Path, config: Config) -> None:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (own.cores, cache)) as process:
+            process.submit(_job, folder, config).result()
+
+    with tempfile.TemporaryDirectory() as cache:
+        threads = ThreadPoolExecutor(workers, initializer=lambda: setattr(own, "cores", next(shares)))
+        try:
+            yield lambda *job: threads.submit(in_process, *job)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            for child in multiprocessing.active_children():
+                child.kill()
+            threads.shutdown()
+
+
+def _prepare(cores: list[int], cache: str) -> None:
+    with suppress(AttributeError):  # only Linux has it
+        os.sched_setaffinity(0, cores)
+    jax.config.update("jax_compilation_cache_dir", cache)  # seeds share their compiled code
+
+    def end_with(parent: Any) -> None:
+        wait([parent.sentinel])
+        os._exit(1)  # or an orphan would hold its run's folder against the sweep that resumes it
+
+    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+@contextmanager
+def cluster_workers(address: str, timeout: float) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('--scheduler needs Dask: install the extra, with pip install ".[cluster]"') from None
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError):
+        raise ValueError(f"no Dask scheduler answered at {address} within {timeout:g} s; is it running?") from None
+    with client, client.get_executor(pure=False) as executor:
+        if not client.nthreads():
+            print(f"The scheduler at {address} has no workers yet; waiting for them", file=sys.stderr)
+        try:
+            yield lambda *job: executor.submit(_job, *job)
+        finally:
+            executor.shutdown(wait=False)  # which cancels what has not started

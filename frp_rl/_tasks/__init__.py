@@ -1,0 +1,44 @@
+"""POPGym's tasks (Morad and others, 2023) in JAX, by name."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+
+from frp_rl._tasks import control, games
+from frp_rl._tasks.task import Task
+
+_LEVELS = ("easy", "medium", "hard")
+_FAMILIES: dict[str, tuple[Callable[..., Task], list[tuple[int, ...]]]] = {
+    "cartpole": (control.cartpole, [(200,), (400,), (600,)]),
+    "higher-lower": (games.higher_lower, [(1,), (2,), (3,)]),
+    "minesweeper": (games.minesweeper, [(4, 2), (6, 6), (8, 10)]),
+    "repeat-first": (games.repeat_first, [(1,), (8,), (16,)]),
+    "repeat-previous": (games.repeat_previous, [(1, 4), (2, 32), (3, 64)]),
+    "pendulum": (control.pendulum, [(200,), (150,), (100,)]),
+}
+
+
+@cache
+def make_task(name: str) -> Task:
+    """A built-in task, which is easy unless the name ends in -medium or -hard, or your own as "module:variable".
+
+    >>> task = make_task("minesweeper-hard")
+    >>> task.observations, task.actions, task.max_steps
+    (10, 64, 54)
+    """
+    if ":" in name:
+        try:
+            task = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(f"cannot load the task {name!r}: {error}") from None
+        if not isinstance(task, Task):
+            raise TypeError(f"{name} must be a frp_rl.Task, got {type(task).__name__}")
+        return task
+    family, _, level = name.rpartition("-") if name.endswith(_LEVELS) else (name, "", "easy")
+    if family not in _FAMILIES or level not in _LEVELS:
+        raise ValueError(
+            f"a task must be one of {', '.join(_FAMILIES)}, perhaps with -medium or -hard, or module:variable for "
+            f"your own; got {name!r}"
+        )
+    build, settings = _FAMILIES[family]
+    return build(*settings[_LEVELS.index(level)])

@@ -1,0 +1,111 @@
+"""Run folders: what is written, and what survives."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import frp_rl
+from frp_rl._cli.main import main
+from frp_rl._storage import RunFolder
+
+pytestmark = pytest.mark.slow
+FLAGS = ["train", "--preset", "smoke", "--updates", "40", "--test-every", "20", "--words", "4"]
+CONFIG = frp_rl.Config.preset("smoke", updates=40, test_every=20, words=4)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    frp_rl.train(CONFIG, folder := tmp_path_factory.mktemp("run"))
+    return folder
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def assert_identical(first, second):
+    assert (first / "metrics.jsonl").read_bytes() == (second / "metrics.jsonl").read_bytes()
+    with np.load(RunFolder(first).checkpoints()[-1]) as a, np.load(RunFolder(second).checkpoints()[-1]) as b:
+        assert {name: a[name].tobytes() for name in a} == {name: b[name].tobytes() for name in b}
+
+
+def refusal(capsys, *arguments):
+    assert main([str(word) for word in arguments]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    return line
+
+
+def test_a_killed_run_resumes_to_the_same_bits_and_a_second_process_is_refused(finished, tmp_path, capsys):
+    script = "from frp_rl._cli.main import main; main()"
+    with subprocess.Popen([sys.executable, "-c", script, *FLAGS, "--out", tmp_path]) as process:
+        while not RunFolder(tmp_path).checkpoints():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGSTOP)  # stopped, it still holds the folder
+        try:
+            assert "another process is training" in refusal(capsys, *FLAGS, "--out", tmp_path)
+        finally:
+            process.kill()
+    assert RunFolder(tmp_path).checkpoints()[-1].stem < "checkpoint-0000000040"
+    assert main([*FLAGS, "--json", "--out", str(tmp_path)]) == 0
+    assert_identical(tmp_path, finished)
+
+    result, lines = json.loads(capsys.readouterr().out), (tmp_path / "metrics.jsonl").read_text().splitlines()
+    assert (result["format_version"], len(result["trial_returns"]), len(lines)) == (1, 4, 40)
+    assert result["chance"] == pytest.approx(22.2 / 200, abs=0.004)  # CartPole's well-known random baseline
+    assert result["mmer"] == max(json.loads(line).get("test_mer", 0) for line in lines)
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing(run, finished, monkeypatch, capsys):
+    *_, good, last = RunFolder(run).checkpoints()
+    kept = good.read_bytes()
+    last.write_bytes(last.read_bytes()[:-100])
+    assert f"{last.name} is damaged" in refusal(capsys, "evaluate", run)
+
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(OSError, match=r"No space left on device\. What was saved before is intact"):
+            frp_rl.train(CONFIG, run)
+    assert f"resuming from {good.name}" in capsys.readouterr().err
+    assert (RunFolder(run).checkpoints(), good.read_bytes()) == ([good], kept)
+    frp_rl.train(CONFIG, run)
+    assert_identical(run, finished)
+
+
+def test_mistakes_are_refused_and_change_nothing(run, finished, capsys):
+    assert "ell = 2, not 1" in refusal(capsys, *FLAGS, "--ell", 1, "--out", run)
+    assert "fits no whole n" in refusal(capsys, *FLAGS, "--ell", 3, "--out", run)
+    assert "needs training with keep = 2" in refusal(capsys, "evaluate", run, "--map", "identity")
+    assert "has 4 actions, but the agent has 2" in refusal(capsys, "evaluate", run, "--env", "repeat-first")
+    assert "has no config.json" in refusal(capsys, "evaluate", run.parent)
+    assert_identical(run, finished)
+    (run / "config.json").write_text(json.dumps({"format_version": 2}))
+    assert "format version 2" in refusal(capsys, "evaluate", run)
+
+
+def test_a_nan_loss_stops_the_run(tmp_path, capsys):
+    assert "the loss is nan at update 1" in refusal(capsys, *FLAGS, "--env", "probes:broken", "--out", tmp_path)
+
+
+@pytest.mark.parametrize("memory", ["gru", "s5"])
+def test_runs_stored_in_format_1_open_whole(memory):
+    """Each was trained on two tasks, with a third held out. Its numbers were recorded when it was written."""
+    folder = Path(__file__).parent / "stored" / memory
+    result, then = frp_rl.evaluate(folder, episodes=256), json.loads((folder / "evaluation.json").read_text())
+    assert (result.env, result.updates, result.mmer) == (then["env"], then["updates"], then["mmer"])
+    assert result.trial_returns == pytest.approx(then["trial_returns"], abs=4 * max(then["trial_stderrs"]))
+    assert result.total_return > len(result.trial_returns) * result.chance + 6 * result.total_stderr
