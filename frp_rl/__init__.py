@@ -1,6 +1,6 @@
 """In-context reinforcement learning with free random projection.
 
-The names in `__all__` are the public interface. Those that need JAX load on first use.
+The names in `__all__`, here and in `frp_rl.lsmdp`, are the public interface. Those that need JAX load on first use.
 """
 
 from importlib import import_module
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "lsmdp":
+            return import_module("frp_rl.lsmdp")
         if name not in _LAZY:
             raise AttributeError(f"module 'frp_rl' has no attribute {name!r}")
         return getattr(import_module(f"frp_rl.{_LAZY[name]}"), name)

@@ -11,7 +11,7 @@ import tyro
 
 import freeprob
 
-_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words", "--env", "--memory", "--seed")
+_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words", "--env", "--graphs")
 _MISTAKES = (ValueError, TypeError, OSError, MemoryError, FloatingPointError, freeprob.ConvergenceError)
 
 

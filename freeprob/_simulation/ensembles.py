@@ -55,10 +55,22 @@ def _reflections(normals: Array) -> Array:
     return phase[:, None] * (matmul(solved, w) - identity)
 
 
+def _permutations(keys: Array, d: int) -> Array:
+    if d > 32:
+        return jax.vmap(lambda key: jax.random.permutation(key, d))(keys)
+    # The ranks of random numbers. A few are compared in pairs much faster than XLA sorts them.
+    draws, places = jax.vmap(lambda key: jax.random.bits(key, (d,), jnp.uint32), out_axes=1)(keys), np.c_[:d]
+
+    def count_one(k: Array, ranks: Array) -> Array:
+        return ranks + jnp.where(k < places, draws[k] <= draws, draws[k] < draws)
+
+    return lax.fori_loop(0, d, count_one, jnp.zeros(draws.shape, jnp.int32)).T
+
+
 def sample(keys: Array, d: int, ensemble: str, dtype: Any) -> Array:
     """One d×d matrix for each of a 1-D array of keys. `dtype` is complex for the unitary ensemble."""
     if ensemble == "permutation":
-        return jax.vmap(lambda key: jax.nn.one_hot(jax.random.permutation(key, d), d, dtype=dtype))(keys)
+        return jax.nn.one_hot(_permutations(keys, d), d, dtype=dtype)
     normals = jax.vmap(lambda key: gaussian(key, ((d + 1) // 2 * (d + 1),), dtype))(keys)
     return batch_map(lambda flat: _reflections(flat.reshape(-1, d + 1)), normals)
 

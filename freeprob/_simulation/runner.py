@@ -45,7 +45,7 @@ class Plan:
     matrices: int  # that one trial draws at once
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -60,7 +60,7 @@ def plan(d: int, trials: int, matrices: int, trial_bytes: int, matrix_bytes: int
     devices = jax.local_devices()
     if devices[0].platform == "cpu":
         # Small chunks stay in cache and balance the cores. Fixed shapes let all runs at one d share code.
-        workers, trials, matrices = max(_cores(), len(devices)), min(32, -(-(2**15) // d**2)), 2
+        workers, trials, matrices = max(cores(), len(devices)), min(32, -(-(2**15) // d**2)), 2
     else:
         workers, trials = len(devices), -(-trials // len(devices))
     workers = min(workers, int(memory // least))
@@ -89,7 +89,7 @@ def each_chunk(draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...],
             rows = draw(keys[index % len(keys)], np.arange(first, first + cuts.trials, dtype=np.uint32))
             return measure(np.asarray(rows, float)[: trials - first])
 
-    with _blas().limit(limits=max(1, _cores() // cuts.workers), user_api="blas"):
+    with _blas().limit(limits=max(1, cores() // cuts.workers), user_api="blas"):
         yield from _in_order(chunk, -(-trials // cuts.trials), cuts.workers)
 
 
