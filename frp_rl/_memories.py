@@ -97,9 +97,9 @@ class _S5Block(eqx.Module):
         lower = np.tril(np.outer(root, root), -1)  # HiPPO-LegS has the normal part −1/2 + lowerᵀ − lower
         self.frequency = jnp.asarray(np.linalg.eigvalsh(1j * (lower.T - lower))[width // 2 :])
         self.log_decay = jnp.full(width // 2, np.log(0.5))
-        self.log_step = jax.random.uniform(keys[0], width // 2, minval=np.log(steps[0]), maxval=np.log(steps[1]))
+        self.log_step = jax.random.uniform(keys[0], (width // 2,), minval=np.log(steps[0]), maxval=np.log(steps[1]))
         self.b = jax.random.normal(keys[1], (width, 2, width // 2)) / (2 * width) ** 0.5
-        self.c, self.d = jax.random.normal(keys[2], (width, width)) / width, jax.random.normal(keys[3], width)
+        self.c, self.d = jax.random.normal(keys[2], (width, width)) / width, jax.random.normal(keys[3], (width,))
         self.value, self.gate = Linear(keys[4], width, width), Linear(keys[5], width, width)
 
     def discretised(self) -> tuple[Array, Array]:

@@ -108,11 +108,11 @@ class MetaEnv:
 
     def reset(self, key: Array, maps: Array, count: int) -> MetaState:
         """Start `count` meta-episodes."""
-        return self._begin(key, maps[jax.random.randint(jax.random.fold_in(key, 0), count, 0, len(maps))])
+        return self._begin(key, maps[jax.random.randint(jax.random.fold_in(key, 0), (count,), 0, len(maps))])
 
     def _begin(self, key: Array, observation_maps: Array) -> MetaState:
         count, (_, task_key, action_key, reset_key) = len(observation_maps), jax.random.split(key, 4)
-        task = jax.random.randint(task_key, count, 0, len(self._tasks))
+        task = jax.random.randint(task_key, (count,), 0, len(self._tasks))
         action_map = fp.haar_orthogonal(action_key, self.actions, count) if self._config.action_map else None
         space = ActionSpace(action_map, self._of(task, "actions"), self._of(task, "continuous"))
         states, seen = zip(*(jax.vmap(t.reset)(jax.random.split(reset_key, count)) for t in self._tasks), strict=True)

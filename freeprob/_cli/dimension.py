@@ -138,6 +138,8 @@ class Verify(_Random):
     Example: freeprob verify --data digits.csv --n 2 --ell 8 --gamma 0.01
     """
 
+    model: Literal["frp", "attention", "jacobian", "ridge"] = "frp"
+    """What to test. The others have flags of their own: see freeprob verify --model attention --help."""
     prediction: Numbers = ()
     """Rival values to test, one for each row: of d_eff/d, or of d_eff/p if --c is given."""
     level: float = 0.01

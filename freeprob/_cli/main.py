@@ -7,12 +7,14 @@ from tyro.conf import DisallowNone, FlagCreatePairsOff
 
 from freeprob._cli.dimension import Predict, Simulate, Verify
 from freeprob._cli.freeness import Freeness
-from freeprob._cli.runner import run_command
+from freeprob._cli.models import MODELS
+from freeprob._cli.runner import early_value, run_command
 
 _ABOUT = "Free probability that checks its own predictions. Example: freeprob verify --n 2 --ell 8"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    commands = {"predict": Predict, "simulate": Simulate, "verify": Verify, "freeness": Freeness}
+    verify = MODELS.get(early_value(words, "--model"), Verify)
+    commands = {"predict": Predict, "simulate": Simulate, "verify": verify, "freeness": Freeness}
     return run_command("freeprob", _ABOUT, commands, words, FlagCreatePairsOff, DisallowNone)

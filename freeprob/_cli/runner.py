@@ -5,25 +5,26 @@ import os
 import re
 import sys
 from contextlib import redirect_stderr
+from itertools import pairwise
 from typing import Any
 
 import tyro
 
 import freeprob
 
-_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words", "--env", "--graphs")
+_LISTS = ("--n", "--ell", "--gamma", "--prediction", "--sizes", "--words", "--env", "--graphs", "--ratio", "--ridge")
 _MISTAKES = (ValueError, TypeError, OSError, MemoryError, FloatingPointError, freeprob.ConvergenceError)
 
 
-def run_command(name: str, about: str, commands: dict[str, Any], arguments: list[str], *markers: Any) -> int:
-    """Exit status 0 for success, 1 for a failed verdict or run, and 2 for a mistake in the input."""
+def run_command(name: str, about: str | None, commands: Any, arguments: list[str], *markers: Any) -> int:
+    """Run a command, or one of a dict of them. Exit status 0 is success, 1 a failed verdict or run, and 2 a mistake."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # the help has symbols that some encodings lack
     if arguments == ["--version"]:
         print(f"{name} {freeprob.__version__}")
         return 0
     try:
-        return _parse(name, about, commands, arguments or ["--help"], markers).run()
+        return _parse(name, about, commands, arguments, markers).run()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -34,7 +35,12 @@ def run_command(name: str, about: str, commands: dict[str, Any], arguments: list
         return 130
 
 
-def _parse(name: str, about: str, commands: dict[str, Any], arguments: list[str], markers: tuple[Any, ...]) -> Any:
+def early_value(arguments: list[str], flag: str) -> str:
+    """The value of a flag that decides what the other flags are, or ""."""
+    return dict(pairwise(part for word in arguments for part in word.split("=", 1))).get(flag, "")
+
+
+def _parse(name: str, about: str | None, commands: Any, arguments: list[str], markers: tuple[Any, ...]) -> Any:
     # tyro would keep the last of a repeated flag, and take an empty list for the default.
     flags = [word.partition("=")[0] for word in arguments if word.startswith("--")]
     if repeated := [flag for flag in flags if flags.count(flag) > 1]:
@@ -44,8 +50,10 @@ def _parse(name: str, about: str, commands: dict[str, Any], arguments: list[str]
             raise ValueError(f"{word} needs at least one value")
     try:
         with redirect_stderr(io.StringIO()) as panel:
+            if not isinstance(commands, dict):
+                return tyro.cli(commands, prog=name, args=arguments, config=markers)
             return tyro.extras.subcommand_cli_from_dict(
-                commands, prog=name, description=about, args=arguments, config=markers
+                commands, prog=name, description=about, args=arguments or ["--help"], config=markers
             )
     except SystemExit as stop:
         if not stop.code:

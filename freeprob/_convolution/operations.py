@@ -191,8 +191,13 @@ def _combine(multiply: bool, given: list[tuple[Law, float]]) -> Law:
             laws.append(law)
             powers.append(t)
 
+    # Factors of one power are multiplied first: apart, their high powers would lie many decades from each other.
+    groups: dict[tuple[float, int], list[Law]] = {}
+    for k, (law, t) in enumerate(zip(laws, powers, strict=True)):
+        groups.setdefault((t, 0 if multiply and t > 1 else k), []).append(law)
     terms = [
-        law if t == 1 else Convolution(multiply, (law,), _exponent("t", t)) for law, t in zip(laws, powers, strict=True)
+        group[0] if t == 1 else Convolution(multiply, (_balanced(multiply, group),), _exponent("t", t))
+        for (t, _), group in groups.items()
     ]
     if not multiply:
         return _balanced(False, terms) + math.fsum(value * t for value, t in constants)

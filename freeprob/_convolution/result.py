@@ -65,6 +65,9 @@ class Convolution(Expression):
     def _hull(self) -> tuple[float, float]:
         return self._bounds
 
+    def _cdf_noise(self) -> float:
+        return self._power * sum(term._cdf_noise() + 2 * EPS for term in self._terms)
+
     def _size(self) -> int:
         return self._count
 

@@ -52,6 +52,9 @@ class Affine(Law):
     def intervals(self) -> list[tuple[float, float]]:
         return [(low, high) for low, high in self._forward(self._law.intervals()).reshape(-1, 2).tolist()]
 
+    def _cdf_noise(self) -> float:
+        return self._law._cdf_noise()
+
     def _pdf(self, x: Array) -> Array:
         return self._law._pdf(self._back(x)) / abs(self._scale)
 

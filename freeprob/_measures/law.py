@@ -69,6 +69,10 @@ class Law(ABC):
         """Bounds on the support that need no search."""
         return self.support()
 
+    def _cdf_noise(self) -> float:
+        """The rounding error in the cdf, below which a quantile cannot be improved."""
+        return 0.0
+
     def _size(self) -> int:
         """The number of basic laws from which this one is built."""
         return 1
@@ -165,20 +169,24 @@ class Law(ABC):
         x = knots[k]
         between = (k > 0) & (flat < before[k]) & self._in_intervals((knots[k - 1] + x) / 2)
         k, level = k[between], flat[between]
-        low, width = knots[k - 1], knots[k] - knots[k - 1]
+        low, width, base = knots[k - 1], knots[k] - knots[k - 1], after[k - 1]
 
         def equation(chosen: Array, log_share: Array, which: Array) -> tuple[Array, Array]:
+            """In logarithms, so that a power law at the edge is a straight line."""
             which = chosen[which]
-            gap = width[which] * np.exp(log_share)
-            return self.cdf(low[which] + gap) - level[which], gap * self.pdf(low[which] + gap)
+            gap, wanted = width[which] * np.exp(log_share), level[which] - base[which]
+            excess = np.maximum(self.cdf(low[which] + gap) - level[which], -wanted)
+            excess[np.abs(excess) <= np.minimum(self._cdf_noise(), 1e-10 * wanted)] = 0
+            return np.log1p(excess / wanted), gap * self.pdf(low[which] + gap) / (excess + wanted)
 
         # A convolution's cdf is slow, or refused, very close to 0. So look there only for quantiles that are there.
-        roots = np.log((level - after[k - 1]) / (before[k] - after[k - 1]))
-        left = np.arange(k.size)
-        for top, bottom in pairwise([0, -40, -180, LOG_TINY]):
-            start = np.clip(roots[left], bottom, top)
-            roots[left] = solve_increasing(partial(equation, left), np.array(bottom), np.array(top), start)
-            left = left[roots[left] < bottom + 1e-9]
+        roots, left = np.log((level - base) / (before[k] - base)), np.arange(k.size)
+        for top, bottom in pairwise([0, -8, -40, -180, LOG_TINY]):
+            bottoms, index = np.unique(low[left] + width[left] * np.exp(bottom), return_inverse=True)
+            deeper = (level[left] <= self.cdf(bottoms)[index]) if left.size and bottom > LOG_TINY else left < 0
+            here, left = left[~deeper], left[deeper]
+            start = np.clip(roots[here], bottom, top)
+            roots[here] = solve_increasing(partial(equation, here), np.array(bottom), np.array(top), start)
         x[between] = low + width * np.exp(roots)
         return unwrap(x.reshape(q.shape))
 

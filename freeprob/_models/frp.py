@@ -71,21 +71,27 @@ def frp_kernel_law(nu: Any, n: int, ell: int) -> Law:
 def checked(nu: Any, n: Any, ell: Any, gamma: Any, c: Any) -> tuple[Law, Array, Array, Array, Array]:
     """The arguments that prediction, simulation and verdict share, checked and broadcast."""
     arrays = broadcast(n=whole("n", n), ell=whole("ell", ell), gamma=positive("gamma", gamma), c=positive("c", c))
-    law = as_law(nu, "nu")
-    low, high = law.support()
-    if low < 0:
-        raise ValueError(
-            f"nu must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}; if that is rounding, set "
-            "the zero eigenvalues to 0"
-        )
-    if high == 0:
-        raise ValueError("nu must have a positive mean, but its eigenvalues are all zero")
-    require("the largest value of nu", np.array(high), 1e-100 <= high <= 1e100, "between 1e-100 and 1e100")
+    law = checked_spectrum(nu, "nu")
+    high = law.support()[1]
     locations, masses = law.atoms()
     rank = 1 - masses[locations <= 100 * EPS * high].sum()  # an eigensolver's zeros may be just positive
     reason = f"at least 1 − nu({{0}}) = {rank:.12g}, since c = p/d and the rank is at most p"
     require("c", arrays[3], arrays[3] >= rank - 1e-12, reason)
     return law, *arrays  # type: ignore[return-value]
+
+
+def checked_spectrum(value: Any, name: str) -> Law:
+    law = as_law(value, name)
+    low, high = law.support()
+    if low < 0:
+        raise ValueError(
+            f"{name} must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}; if that is rounding, "
+            "set the zero eigenvalues to 0"
+        )
+    if high == 0:
+        raise ValueError(f"{name} must have a positive mean, but its eigenvalues are all zero")
+    require(f"the largest value of {name}", np.array(high), 1e-100 <= high <= 1e100, "between 1e-100 and 1e100")
+    return law
 
 
 def _predict(nu: Any, n: Any, ell: Any, gamma: Any, c: Any, dps: int | None) -> tuple[Any, Any]:

@@ -46,7 +46,8 @@ def curves(parameters: Mapping[str, Any]) -> tuple[str, Array, list[tuple[str, s
     x = np.ravel(parameters[name])
     rows: dict[str, list[int]] = {}
     for row in range(x.size):
-        label = ", ".join(f"{other} = {np.ravel(parameters[other])[row]:g}" for other in others)
+        values = [(other, np.ravel(parameters[other])[row]) for other in others]
+        label = ", ".join(v if isinstance(v, str) else f"{other} = {v:g}" for other, v in values)
         rows.setdefault(label, []).append(row)
     ordered = [(label, np.array(found)[np.argsort(x[found])]) for label, found in rows.items()]
     return name, x, [(label, COLOURS[k % len(COLOURS)], found) for k, (label, found) in enumerate(ordered)]

@@ -1,7 +1,7 @@
 """Matrices in free position, for any expression made of free sums, products, powers, mixtures and affine maps."""
 
 import math
-from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,17 +19,24 @@ from freeprob._measures.law import Law
 from freeprob._measures.mixture import Mixture, mixture
 from freeprob._progress import progress_bar
 from freeprob._simulation.ensembles import batch_map, matmul, sample
-from freeprob._simulation.runner import DEFAULT_MEMORY, MAX_COUNT, Plan, each_chunk, plan
+from freeprob._simulation.runner import DEFAULT_MEMORY, MAX_COUNT, Draw, Plan, each_chunk, plan
 from freeprob._simulation.spectra import quantiles
 
 
 class MatrixModel(NamedTuple):
     law: Law  # what is really simulated, once spectra and block sizes are rounded
-    draw: Callable[[jax.Array, Array], Array]  # from a key and the numbers of some trials, a spectrum for each
+    draw: Draw  # from a key and the numbers of some trials, a spectrum for each
 
 
 def sample_eigenvalues(
-    mu: Any, d: int, *, trials: int = 1, seed: int = 0, memory: float = DEFAULT_MEMORY, progress: bool = True
+    mu: Any,
+    d: int,
+    *,
+    trials: int = 1,
+    seed: int = 0,
+    memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+    executor: Executor | None = None,
 ) -> Array:
     """The sorted eigenvalues of random d×d matrices that follow the expression `mu`, with a row for each trial.
 
@@ -42,21 +49,29 @@ def sample_eigenvalues(
     >>> values.shape, values.var().round(1).item()
     ((3, 200), 2.0)
     """
-    law, d, trials = as_law(mu, "mu"), count("d", d), count("trials", trials, 1, MAX_COUNT)
+    law, d = as_law(mu, "mu"), count("d", d)
+    plan_for(growth(law), d, 1, memory, executor)  # refuses a size before any quantile is taken
+    return collect_spectra(matrix_model(law, d).draw, d, growth(law), trials, seed, memory, progress, executor)
+
+
+def collect_spectra(
+    draw: Draw, d: int, stretch: float, trials: int, seed: int, memory: float, progress: bool, executor: Executor | None
+) -> Array:
+    trials = count("trials", trials, 1, MAX_COUNT)
     seed, memory = count("seed", seed, 0), single("memory", positive("memory", memory))
     if 8 * d * trials > memory / 2:
         raise ValueError(f"{trials:,} trials of {d:,} eigenvalues need over half of memory = {memory:.3g} bytes")
-    cuts, result, done = plan_for(law, d, trials, memory - 8 * d * trials), np.empty((trials, d)), 0
+    cuts, result, done = plan_for(stretch, d, trials, memory - 8 * d * trials, executor), np.empty((trials, d)), 0
     with progress_bar("Sampling", trials, progress) as advance:
-        for rows in each_chunk(matrix_model(law, d).draw, np.sort, trials, (seed, d), cuts):
+        for rows in each_chunk(draw, np.sort, trials, (seed, d), cuts):
             result[done : (done := done + len(rows))] = rows
             advance(len(rows))
     return result
 
 
-def plan_for(law: Law, d: int, trials: int, memory: float) -> Plan:
-    largest = math.ceil(d * _growth(law))
-    return plan(largest, trials, 1, 64 * largest**2, 48 * largest**2, memory)
+def plan_for(stretch: float, d: int, trials: int, memory: float, executor: Executor | None) -> Plan:
+    largest = math.ceil(d * stretch)
+    return plan(largest, trials, 1, 64 * largest**2, 48 * largest**2, memory, executor)
 
 
 def _split_power(law: Expression) -> tuple[int, float]:
@@ -67,10 +82,10 @@ def _split_power(law: Expression) -> tuple[int, float]:
     return copies, law._power / copies
 
 
-def _growth(law: Law) -> float:
+def growth(law: Law) -> float:
     """The size of the largest matrix in the model, over d."""
     stretch = _split_power(law)[1] if isinstance(law, Expression) else 1
-    return stretch * max(map(_growth, parts_of(law)), default=1)
+    return stretch * max(map(growth, parts_of(law)), default=1)
 
 
 def matrix_model(law: Law, d: int) -> MatrixModel:

@@ -1,6 +1,7 @@
 """Monte Carlo for the effective dimension under free random projection."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from jax import lax
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array, choice, count, frozen, positive, single, unwrap, whole
+from freeprob._checks import Array, choice, count, frozen, unwrap, whole
 from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson
 from freeprob._models.frp import checked
@@ -37,6 +38,7 @@ def simulate_effective_dimension(
     precision: str = "float64",
     memory: float = DEFAULT_MEMORY,
     progress: bool = True,
+    executor: Executor | None = None,
 ) -> Estimate:
     """Estimate E Tr[K(K + γ)⁻¹]/(c·d) on d×d matrices, for K = XᵀBᵀBX and B = ((U₁ + … + Uₙ)/√n)ˡ.
 
@@ -52,6 +54,8 @@ def simulate_effective_dimension(
         precision: "float64" or "float32". A γ that it cannot resolve raises ValueError.
         memory: The budget for working arrays, in bytes.
         progress: Whether a long run reports on standard error.
+        executor: Workers to run the trials, such as a Dask client's `get_executor()`. The result is the same, and
+            the memory budget is each task's.
 
     >>> import freeprob as fp
     >>> estimate = fp.simulate_effective_dimension(fp.FreePoisson(1), 2, 8, 0.01, d=64)
@@ -60,7 +64,7 @@ def simulate_effective_dimension(
     """
     d, trials = count("d", d), count("trials", trials, 2, MAX_COUNT)
     law, n, ell, gamma, c = checked(nu, n, ell, gamma, c)
-    options = ensemble, precision, memory, progress
+    options = ensemble, precision, memory, progress, executor
     (mean,), (stderr,) = simulate_sizes(law, n, ell, gamma, [d], np.full((1, *n.shape), trials), seed, *options)
     return Estimate(unwrap(frozen(mean / c)), unwrap(frozen(stderr / c)), d, trials)
 
@@ -77,9 +81,10 @@ def simulate_sizes(
     precision: str,
     memory: float,
     progress: bool,
+    executor: Executor | None,
 ) -> tuple[Array, Array]:
     """Means and standard errors of d_eff/d, with a row for each size. The rows are independent."""
-    seed, memory = count("seed", seed, 0), single("memory", positive("memory", memory))
+    seed = count("seed", seed, 0)
     dtype = np.dtype(choice("precision", precision, PRECISIONS))
     if choice("ensemble", ensemble, ENSEMBLES) == "unitary":
         dtype = np.result_type(dtype, np.complex64)
@@ -92,7 +97,8 @@ def simulate_sizes(
         trial_bytes = dtype.itemsize * d * (10 * d + 5 * (gaussian_columns(law, d) or d)) + 128 * (gamma.size + 4 * d)
         for pair in pairs:
             draws = int(trials[row, ...][(n == pair[0]) & (ell == pair[1])].max())
-            runs.append((row, d, draws, pair, plan(d, draws, pair[0], trial_bytes, 6 * dtype.itemsize * d * d, memory)))
+            cuts = plan(d, draws, pair[0], trial_bytes, 6 * dtype.itemsize * d * d, memory, executor)
+            runs.append((row, d, draws, pair, cuts))
         realised(law, d)
 
     def cost(d: int, generators: int) -> float:

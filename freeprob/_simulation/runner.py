@@ -2,22 +2,25 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Any
 
+import cloudpickle
 import jax
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls, so that its threads can be limited)
 from threadpoolctl import ThreadpoolController
 
-from freeprob._checks import Array
+from freeprob._checks import Array, positive, single
 
 DEFAULT_MEMORY = 2**31
 MAX_COUNT = 2**31 - 1  # keys are derived from 32-bit counters
+_TASKS = 64  # that an executor is given at a time
 _blas = cache(ThreadpoolController)
+_unpacked = lru_cache(4)(cloudpickle.loads)  # a worker compiles a job once, and jobs come only from `each_chunk`
 
 Draw = Callable[[jax.Array, Array], Any]
 Measure = Callable[[Array], Array]
@@ -43,15 +46,26 @@ class Plan:
     workers: int
     trials: int  # in one chunk
     matrices: int  # that one trial draws at once
+    executor: Executor | None = None
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def plan(d: int, trials: int, matrices: int, trial_bytes: int, matrix_bytes: int, memory: float) -> Plan:
+def plan(
+    d: int,
+    trials: int,
+    matrices: int,
+    trial_bytes: int,
+    matrix_bytes: int,
+    memory: float,
+    executor: Executor | None = None,
+) -> Plan:
     """Fit workers × trials × (trial_bytes + matrices × matrix_bytes) into `memory`, or refuse."""
-    least = trial_bytes + matrix_bytes
+    if executor is not None and not hasattr(executor, "shutdown"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, got {executor!r}")
+    least, memory = trial_bytes + matrix_bytes, single("memory", positive("memory", memory))
     if least > memory:
         raise ValueError(
             f"one trial at d = {d:,} needs {least / 2**30:,.3g} GiB, over the memory budget of "
@@ -66,7 +80,7 @@ def plan(d: int, trials: int, matrices: int, trial_bytes: int, matrix_bytes: int
     workers = min(workers, int(memory // least))
     share = memory // workers
     trials = min(trials, int(share // least))
-    return Plan(workers, trials, min(matrices, int((share // trials - trial_bytes) // matrix_bytes)))
+    return Plan(workers, trials, min(matrices, int((share // trials - trial_bytes) // matrix_bytes)), executor)
 
 
 def root_key(seed: tuple[int, ...]) -> jax.Array:
@@ -80,6 +94,24 @@ def each_chunk(draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...],
     `draw(key, numbers)` is compiled code that runs the trials with those numbers, each on its own key
     `fold_in(key, number)`. `measure` turns its rows into rows of statistics, in NumPy.
     """
+    chunks = range(-(-trials // cuts.trials))
+    if cuts.executor is None:
+        yield from _chunks_here(draw, measure, trials, seed, cuts, chunks)
+        return
+    job = cloudpickle.dumps(partial(_chunks_here, draw, measure, trials, seed, replace(cuts, executor=None)))
+    size = min(-(-len(chunks) // _TASKS), 256)
+    tasks = [chunks[first : first + size] for first in chunks[::size]]
+    for results in _in_order(cuts.executor, partial(_chunks_there, job), tasks, _TASKS):
+        yield from results
+
+
+def _chunks_there(job: bytes, chunks: range) -> list[Array]:
+    return list(_unpacked(job)(chunks))
+
+
+def _chunks_here(
+    draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...], cuts: Plan, chunks: range
+) -> Iterator[Array]:
     devices = jax.local_devices()
     keys = [jax.device_put(root_key(seed), device) for device in devices]
 
@@ -89,8 +121,11 @@ def each_chunk(draw: Draw, measure: Measure, trials: int, seed: tuple[int, ...],
             rows = draw(keys[index % len(keys)], np.arange(first, first + cuts.trials, dtype=np.uint32))
             return measure(np.asarray(rows, float)[: trials - first])
 
-    with _blas().limit(limits=max(1, cores() // cuts.workers), user_api="blas"):
-        yield from _in_order(chunk, -(-trials // cuts.trials), cuts.workers)
+    with (
+        _blas().limit(limits=max(1, cores() // cuts.workers), user_api="blas"),
+        ThreadPoolExecutor(cuts.workers) as pool,
+    ):
+        yield from _in_order(pool, chunk, chunks, 2 * cuts.workers)
 
 
 def run_trials(
@@ -108,15 +143,16 @@ def run_trials(
     return mean, np.sqrt(squares / (trials * (trials - 1)))
 
 
-def _in_order(task: Callable[[int], Array], tasks: int, workers: int) -> Iterator[Array]:
+def _in_order(pool: Executor, task: Callable[[Any], Any], arguments: Iterable[Any], queued: int) -> Iterator[Any]:
     """Results in order. Few tasks are queued at a time, so memory stays flat and an interrupt is quick."""
-    pool, pending = ThreadPoolExecutor(workers), deque[Future[Array]]()
+    pending = deque[Future[Any]]()
     try:
-        for index in range(tasks):
-            pending.append(pool.submit(task, index))
-            if len(pending) >= 2 * workers:
+        for argument in arguments:
+            pending.append(pool.submit(task, argument))
+            if len(pending) >= queued:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in pending:
+            future.cancel()

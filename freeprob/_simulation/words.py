@@ -1,6 +1,7 @@
 """Words evaluated on matrices."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from freeprob._checks import Array, choice, count, frozen, positive, single, unwrap
+from freeprob._checks import Array, choice, count, frozen, unwrap
 from freeprob._progress import progress_bar
 from freeprob._simulation.ensembles import batch_map, matmul, sample
 from freeprob._simulation.runner import DEFAULT_MEMORY, MAX_COUNT, Estimate, plan, run_trials
@@ -63,6 +64,7 @@ def simulate_expected_trace(
     seed: int = 0,
     memory: float = DEFAULT_MEMORY,
     progress: bool = True,
+    executor: Executor | None = None,
 ) -> Estimate:
     """Estimate `expected_trace` from the real part of Tr λ(word)/d. A list of words gives arrays, from shared draws.
 
@@ -72,11 +74,12 @@ def simulate_expected_trace(
     True
     """
     letters, d, trials = np.asarray(_letters(word)), count("d", d), count("trials", trials, 2, MAX_COUNT)
-    seed, memory = count("seed", seed, 0), single("memory", positive("memory", memory))
+    seed = count("seed", seed, 0)
     used = np.union1d(np.abs(letters), [0, 1])  # so that a high number costs no unused generators
     letters, n = np.sign(letters) * np.searchsorted(used, np.abs(letters)), used.size - 1
     matrix_bytes = (16 if choice("ensemble", ensemble, ENSEMBLES) == "unitary" else 8) * d * d
-    cuts = plan(d, trials, 1, matrix_bytes * (8 * n + 4 * int(np.prod(letters.shape[:-1]))), matrix_bytes, memory)
+    trial_bytes = matrix_bytes * (8 * n + 4 * int(np.prod(letters.shape[:-1])))
+    cuts = plan(d, trials, 1, trial_bytes, matrix_bytes, memory, executor)
     with progress_bar("Simulating", trials, progress) as advance:
         draw = partial(_traces, letters=letters, n=n, d=d, ensemble=ensemble)
         mean, stderr = run_trials(draw, np.asarray, trials, (seed, d), cuts, advance)

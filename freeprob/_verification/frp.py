@@ -1,6 +1,7 @@
 """The verdict on Theorem 5.1."""
 
 import math
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def verify_effective_dimension(
     ensemble: str = "orthogonal",
     memory: float = DEFAULT_MEMORY,
     progress: bool = True,
+    executor: Executor | None = None,
 ) -> Verdict:
     """Test `effective_dimension` against simulations, fitted by limit + b/d + b₂/d² over several sizes d.
 
@@ -69,7 +71,8 @@ def verify_effective_dimension(
             f"{MOST_ROUNDING:.0%}; pass {f'multiples of {exact} as' if exact else 'larger'} sizes"
         )
     sizes = chosen
-    means, stderrs = simulate_sizes(law, n, ell, gamma, sizes, counts, seed, ensemble, "float64", memory, progress)
+    options = ensemble, "float64", memory, progress, executor
+    means, stderrs = simulate_sizes(law, n, ell, gamma, sizes, counts, seed, *options)
 
     doubts = np.empty_like(means)
     for row, d in enumerate(sizes):

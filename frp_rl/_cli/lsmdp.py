@@ -74,10 +74,10 @@ class Lsmdp:
             from freeprob._plots.canvas import new_figure, saved
 
             figure, axes = new_figure(3, title)
-            styles = {"published": "o-"} | ({"published, random word": "s:"} if self.controls else {})
+            styles = {"published": "-"} | ({"published, random word": ":"} if self.controls else {})
             draw(axes[0], rows, "kl", styles)
             draw(axes[1], rows, "l1", styles)
-            draw(axes[2], rows, "kl", {"true dynamics": "o-", "do nothing": "s:"})
+            draw(axes[2], rows, "kl", {"true dynamics": "-", "do nothing": ":"})
             for panel, text in zip(axes, ["Published policy"] * 2 + ["Policies on the true graph"], strict=True):
                 panel.set_title(text, fontsize=10)
             saved(figure, self.plot)

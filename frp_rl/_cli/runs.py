@@ -1,7 +1,6 @@
 """The commands on one run: train and evaluate."""
 
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,13 +9,13 @@ from tyro.conf import FlagCreatePairsOff, Positional, arg
 import frp_rl
 from freeprob._cli.flags import Maybe, Switch
 from freeprob._cli.output import print_document
+from freeprob._cli.runner import early_value
 from frp_rl._config import PRESETS, Config, MapName, PresetName
 
 
 def train_command(arguments: list[str]) -> Any:
     """The preset supplies the other flags' defaults, so it is read first."""
-    words = [part for word in arguments for part in word.split("=", 1)]
-    defaults = PRESETS.get(dict(pairwise(words)).get("--preset", ""), PRESETS["laptop"])
+    defaults = PRESETS.get(early_value(arguments, "--preset"), PRESETS["laptop"])
 
     @dataclass(frozen=True)
     class Train:

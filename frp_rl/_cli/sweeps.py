@@ -70,8 +70,8 @@ class Sweep:
         processes = count("--workers", workers.default_workers() if self.workers is None else self.workers, 1, 1024)
         with jax.default_device("cpu"):  # this also refuses, before any run starts, settings that do not fit a task
             seconds = sum(core_seconds(replace(config, seed=0)) for config in waiting.values())
-        done = len(configs) - len(waiting)
-        plan = f"{len(configs)} runs, {done} finished. The rest need roughly {float(f'{seconds / 3600:.2g}'):,g} hours of one CPU core"
+        done, hours = len(configs) - len(waiting), float(f"{seconds / 3600:.2g}")
+        plan = f"{len(configs)} runs, {done} finished. The rest need roughly {hours:,g} hours of one CPU core"
         failed: dict[str, str] = {}
         if waiting and not self.dry_run:
             print(plan, file=sys.stderr)
@@ -86,7 +86,7 @@ class Sweep:
                     outcome = f"FAILED: {error}" if error else "finished"
                     print(f"{number}/{len(waiting)}, about {left} left. {name} {outcome}", file=sys.stderr)
                     failed |= {name: error} if error else {}
-            done, seconds = len(configs) - len(failed), 0
+            done = len(configs) - len(failed)
         if self.json:
             estimate = {"core_seconds": round(seconds)} if self.dry_run else {}
             print_document("sweep", {"runs": len(configs), "finished": done, "failed": failed} | estimate)

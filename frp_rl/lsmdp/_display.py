@@ -24,17 +24,15 @@ def rows_of(name: str, adjacency: Array, errors: Errors) -> list[dict[str, Any]]
 
 
 def draw(axes: Any, rows: list[dict[str, Any]], measure: str, styles: dict[str, str]) -> None:
-    """A colour for each graph, and a style for each policy that is shown."""
+    """A colour for each graph, and a line style for each policy that is shown."""
     graphs = dict.fromkeys((row["graph"], row["states"]) for row in rows)
-    for (name, states), colour in zip(graphs, cycle(COLOURS)):
+    for (name, states), colour, marker in zip(graphs, cycle(COLOURS), cycle("os^D")):
         for policy, style in styles.items():
             own = [row for row in rows if (row["graph"], row["states"], row["policy"]) == (name, states, policy)]
             columns = {key: [row[key] for row in sorted(own, key=lambda row: row["ell"])] for key in own[0]}
-            label = f"{name} of {states}" + f": {policy}" * (len(styles) > 1)
+            label = f"{name} of {states}" + f": {policy.removeprefix('published, ')}" * (len(styles) > 1)
             curve = columns["ell"], columns[measure], columns[f"{measure}_stderr"]
-            axes.errorbar(
-                *curve, fmt=style, ms=4, color=colour, label=label, fillstyle="none" if ":" in style else None
-            )
+            axes.errorbar(*curve, fmt=marker + style, ms=4, color=colour, label=label, mfc=[colour, "w"][style == ":"])
             if measure == "kl" and columns["predicted_kl"][0] is not None:
                 axes.plot(curve[0], columns["predicted_kl"], "x", color=colour)
     if measure == "kl" and "published" in styles:

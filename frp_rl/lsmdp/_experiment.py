@@ -105,7 +105,7 @@ def _drawn(key: jax.Array, numbers: Array, size: int, pairs: Any) -> jax.Array:
     def one(number: jax.Array) -> jax.Array:
         keys = jax.random.split(jax.random.fold_in(key, number), 3)
         generators = fp.sample_generators(keys[0], max(n for n, _ in pairs), size, "permutation", dtype=np.float32)
-        return _pack(jax.random.uniform(keys[1], size), generators, keys[2], pairs)
+        return _pack(jax.random.uniform(keys[1], (size,)), generators, keys[2], pairs)
 
     return jax.lax.map(one, numbers)
 
@@ -141,4 +141,4 @@ def _errors(passive: Array, pairs: Any, packed: Array) -> Array:
             mean_z = mean_z @ own[:, :-3].mT
         first, random = (relabelled(own[:, k].astype(int)) for k in (-2, -1))
         errors.append([compared(w) for w in (first * mean_z, passive * mean_z, passive, first, random * mean_z)])
-    return np.moveaxis(errors, -1, 0)
+    return np.moveaxis(np.array(errors), -1, 0)

@@ -1,0 +1,105 @@
+"""The input–output Jacobian of a wide network (Pennington, Schoenholz and Ganguli, 2017)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from freeprob._checks import choice, count, finite, positive, require, single
+from freeprob._convolution.operations import free_multiply, free_multiply_power
+from freeprob._measures.law import Law
+from freeprob._measures.named import MarchenkoPastur
+from freeprob._models.activations import Activation, checked_activation, mean_square, squared_slopes
+
+LEAST_VARIANCE = 1e-6
+
+
+class Network(NamedTuple):
+    depth: int
+    activation: Activation
+    weights: str
+    variance: float
+    weight_variance: float
+    bias_variance: float
+
+    def law(self) -> Law:
+        layer = self.weight_variance * squared_slopes(self.activation, self.variance)
+        if abs(self.depth * np.log10(layer.mean())) > 50:
+            raise ValueError(f"each layer scales JJᵀ by {layer.mean():.3g}, which passes 1e±50 at depth {self.depth}")
+        layer = free_multiply(layer, MarchenkoPastur(1)) if self.weights == "gaussian" else layer
+        return free_multiply_power(layer, self.depth)
+
+
+def jacobian_law(
+    depth: int,
+    activation: Activation = "relu",
+    weights: str = "orthogonal",
+    *,
+    variance: float | None = None,
+    weight_variance: float | None = None,
+    bias_variance: float | None = None,
+) -> Law:
+    """The limit law of JJᵀ, for the Jacobian J of `depth` layers h ↦ W·φ(h) + b at their variance fixed point.
+
+    It is (σ_w²·φ′(√q·z)² ⊠ w)^⊠depth, where z is standard normal, and w is 1 for orthogonal weights and MP(1) for
+    Gaussian ones. The variance q of h satisfies q = σ_w²·E φ(√q·z)² + σ_b².
+
+    Args:
+        activation: "linear", "relu", "hard-tanh", "tanh", or a JAX function of one number. For a smooth function of
+            your own, the law of φ′² is a quadrature rule, so the far tails break into clusters.
+        weights: "orthogonal" (σ_w times a Haar matrix) or "gaussian" (entries of variance σ_w²/d).
+        variance: q, from which σ_b² follows. The default is 1. It lies between 1e-6 and 1e4, or 10 for tanh.
+        weight_variance: σ_w². The default is the critical one, 1/E φ′², at which JJᵀ has mean 1.
+        bias_variance: σ_b², in place of `variance`, which then follows from it.
+
+    >>> mu = jacobian_law(10, "relu", "gaussian")
+    >>> round(mu.mean(), 9), round(mu.var(), 9), mu.cdf(0)
+    (1.0, 20.0, 0.5)
+    """
+    return network(depth, activation, weights, variance, weight_variance, bias_variance).law()
+
+
+def network(
+    depth: int, activation: Activation, weights: str, q: float | None, gain: float | None, bias: float | None
+) -> Network:
+    depth, activation = count("depth", depth, 1, 10**4), checked_activation(activation)
+    choice("weights", weights, ("orthogonal", "gaussian"))
+    gain = None if gain is None else single("weight_variance", positive("weight_variance", gain))
+    if q is not None and bias is not None:
+        raise ValueError("give variance or bias_variance, not both: each fixes the other")
+
+    most = 10 if activation == "tanh" else 1e4  # beyond it, too many of tanh's squared slopes are below 1e-40
+
+    def gain_at(q: float) -> float:
+        if not (mean := 1 / gain if gain else squared_slopes(activation, q).mean()):
+            raise ValueError("the activation's slope is 0 everywhere")
+        return gain or 1 / mean
+
+    def room(q: float) -> float:
+        """The σ_b² that makes q a fixed point."""
+        gap = q - gain_at(q) * mean_square(activation, q)
+        return 0.0 if abs(gap) < 1e-11 * q else gap
+
+    if bias is None:
+        given = finite("variance", 1 if q is None else q)
+        inside = (given >= LEAST_VARIANCE) & (given <= most)
+        require("variance", given, inside, f"between {LEAST_VARIANCE:g} and {most:g}")
+        if (bias := room(q := single("variance", given))) < 0:
+            raise ValueError(
+                f"a variance of {q:g} is no fixed point: it grows even without biases. Lower weight_variance, or "
+                "give bias_variance to have the fixed point found"
+            )
+        return Network(depth, activation, weights, q, gain_at(q), bias)
+
+    require("bias_variance", finite("bias_variance", bias), np.asarray(bias) >= 0, "at least 0")
+    q, spread = 1.0, single("bias_variance", finite("bias_variance", bias))
+    if side := np.sign(room(q) - spread):  # follow the variance from 1, up or down, to where it stops
+        for far in np.geomspace(1, LEAST_VARIANCE if side > 0 else most, 13)[1:]:
+            if side * (room(far) - spread) < 0:
+                q = brentq(lambda q: room(q) - spread, q, far, xtol=1e-20, rtol=1e-14)
+                break
+            q = far
+        else:
+            outcome = f"falls below {LEAST_VARIANCE:g}; raise" if side > 0 else f"grows past {most:g}; lower"
+            raise ValueError(f"there is no fixed point: the variance {outcome} weight_variance or bias_variance")
+    return Network(depth, activation, weights, q, gain_at(q), spread)

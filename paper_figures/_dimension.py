@@ -1,0 +1,66 @@
+"""Theorem 5.1 against simulation."""
+
+import numpy as np
+
+import freeprob as fp
+from paper_figures._style import GRID, Drawn, compare, log_ticks, look, panels
+
+
+def effective_dimension(seed: int) -> Drawn:
+    """Effective dimension against the ridge on the paper's grid, for Gaussian X and X = I."""
+    d, trials, gamma, numbers = 64, 128, np.geomspace(1e-4, 1e-1, 10), {}
+    figure, both = panels(f"Theorem 5.1 (lines) and {trials} simulations at d = p = {d} (points)", 2)
+    for axes, (name, nu) in zip(both, {"Gaussian X": fp.FreePoisson(1), "X = I": fp.PointMass(1)}.items(), strict=True):
+        numbers[name] = list[dict]()
+        for k, (n, ell) in enumerate(GRID):
+            run = fp.simulate_effective_dimension(nu, n, ell, gamma, d=d, trials=trials, seed=seed, progress=False)
+            theory = fp.effective_dimension(nu, n, ell, gamma)
+            numbers[name].append(compare(axes, k, f"n = {n}, ℓ = {ell}", gamma, theory, run.mean, run.stderr))
+        axes.set(title=name, xscale="log", xlabel="ridge γ", ylabel="$d_{\\rm eff}/d$", ylim=(0.35, 1.01))
+    both[0].legend()
+    return figure, {"d": d, "trials": trials, "grid": GRID}, numbers
+
+
+def convergence(seed: int) -> Drawn:
+    """The simulation's approach to Theorem 5.1, in 1/d."""
+    gamma, (n, ell) = 0.01, np.transpose(GRID)
+    verdict = fp.verify_effective_dimension(fp.FreePoisson(1), n, ell, gamma, seed=seed, progress=False)
+    outcome = f"{'passed' if verdict else 'FAILED'}, p = {verdict.pvalue:.2g}"
+    figure, (axes,) = panels(f"The gap to Theorem 5.1 closes like 1/d (Gaussian X, γ = {gamma}; {outcome})", 1)
+    inverse = 1 / np.array([np.inf, *verdict.sizes[::-1]])
+    gaps = np.vstack([verdict.extrapolated, verdict.means[::-1]]) - verdict.prediction
+    errors = np.vstack([verdict.error, verdict.stderrs[::-1]])
+    for k in range(len(GRID)):
+        axes.errorbar(inverse, gaps[:, k], errors[:, k], label=f"n = {n[k]}, ℓ = {ell[k]}", lw=1, **look(k))
+    axes.axhline(0, color="0.5", lw=0.8)
+    axes.set_xticks(inverse, ["∞", *map(str, verdict.sizes[::-1])])
+    axes.set(xlabel="d, spaced as 1/d; the point at ∞ is extrapolated", ylabel="simulation − theorem")
+    axes.legend()
+    numbers = {"1/d": inverse, "gap": gaps, "error": errors, "passed": verdict.passed, "pvalue": verdict.pvalue}
+    return figure, {"gamma": gamma, "grid": GRID, "trials": verdict.trials}, numbers
+
+
+def d_versus_p(seed: int) -> Drawn:
+    """The talk's formula is the limit of d_eff/d, and of d_eff/p only for square data."""
+    d, trials, gamma, ratios = 64, 64, 0.01, np.array([0.25, 0.5, 1, 2, 4])
+    runs = [
+        fp.simulate_effective_dimension(fp.FreePoisson(c), 4, 4, gamma, d=d, trials=trials, seed=seed, progress=False)
+        for c in ratios
+    ]
+    mean, stderr = np.transpose([(run.mean, run.stderr) for run in runs])
+    fine = np.geomspace(0.25, 4, 41)
+    formula = np.array([fp.effective_dimension(fp.FreePoisson(c), 4, 4, gamma) for c in fine])
+    figure, (axes,) = panels(f"−ψ(−1/γ) counts against d, not p (n = ℓ = 4, γ = {gamma}, d = {d})", 1)
+    for k, (scale, name) in enumerate([(0, "d"), (1, "p")]):
+        label = ["−ψ(−1/γ), the talk's formula", "−ψ(−1/γ)/c"][k]
+        axes.plot(fine, formula / fine**scale, ["-", "--"][k], color=look(k)["color"], label=label)
+        label = f"simulated $d_{{\\rm eff}}/{name}$"
+        axes.errorbar(ratios, mean / ratios**scale, stderr / ratios**scale, ls="none", label=label, **look(k))
+    log_ticks(axes, ratios, "c = p/d")
+    axes.set(ylabel="share", ylim=(0, 1.05))
+    axes.legend(loc="lower center")
+    numbers = {"c": ratios, "formula": formula[::10], "d_eff/d": mean, "d_eff/p": mean / ratios, "stderr": stderr}
+    return figure, {"d": d, "trials": trials, "gamma": gamma, "n": 4, "ell": 4}, numbers
+
+
+FIGURES = effective_dimension, convergence, d_versus_p
