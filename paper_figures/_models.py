@@ -18,6 +18,7 @@ def _over_histogram(axes: Any, values: Array, laws: dict[str, fp.Law]) -> dict[s
     for (label, density), style, colour in zip(densities.items(), ["-", "--"], COLOURS, strict=False):
         axes.plot(x, density, style, color=colour, label=label)
     axes.set(xscale="log", xlabel="squared singular value", ylabel="density of its logarithm")
+    axes.tick_params("x", which="minor", labelbottom=False)
     axes.legend(loc="upper left")
     return {"bins": np.exp(bins), "histogram": heights, "x": x} | densities
 
@@ -43,6 +44,7 @@ def jacobian(seed: int) -> Drawn:
         values = fp.simulate_jacobian(depth, "tanh", weights, variance=variance, **options)
         laws = {"predicted": fp.jacobian_law(depth, "tanh", weights, variance=variance)}
         numbers[weights] = _over_histogram(axes, values, laws)
+        axes.set_xlim(left=min(0.09, axes.get_xlim()[0]))
         axes.set_title(f"{weights.title()} weights")
     return figure, {"d": d, "trials": trials, "depth": depth, "variance": variance}, numbers
 

@@ -15,7 +15,7 @@ from frp_rl._sweep.report import by_setting, differences, mean_and_error, table
 from frp_rl._sweep.results import Run
 from paper_figures._style import Drawn, compare, log_ticks, look, panels
 
-_PAPER = "The paper has 15 M steps, width 256, d = 64, 16 trials and 10 seeds"
+_PAPER = "The authors' release has 15 M steps, width 256, d = 64, 16 trials and 10 seeds"
 Groups = dict[Config, list[Any]]
 
 
@@ -71,7 +71,7 @@ def rl_depth(seed: int, runs: list[Run]) -> Drawn:
     """The depth experiment: one curve for each word length, on the task and memory that have the most."""
     options = [{c: r for c, r in task.items() if c.memory == m} for task in _by_task(runs) for m in ("s5", "gru")]
     groups = max(options, key=len)
-    figure, (left, right) = panels(f"Test return against word length. {_PAPER}", 2, height=4)
+    figure, (left, right) = panels(f"Test return against word length\n{_PAPER}", 2, height=4)
     numbers = {"curves": _curves(left, groups, "test_mer")}
     for k, (config, results) in enumerate(groups.items()):
         returns = [result.evaluation.total_return for result in results]
@@ -88,7 +88,7 @@ def rl_depth(seed: int, runs: list[Run]) -> Drawn:
 def rl_curves(seed: int, runs: list[Run]) -> Drawn:
     """Figure 2: train and test MMER for each task."""
     tasks, numbers = _by_task(runs), list[Any]()
-    figure, grid = panels(f"The best mean return so far, ± a standard error. {_PAPER}", 2 * len(tasks), len(tasks))
+    figure, grid = panels(f"The best mean return so far, ± a standard error\n{_PAPER}", 2 * len(tasks), len(tasks))
     for groups, top, bottom in zip(tasks, grid, grid[len(tasks) :], strict=False):
         numbers.append({"train": _curves(top, groups, "train_mmer"), "test": _curves(bottom, groups, "test_mer")})
         top.set_title(_scale(groups))
@@ -99,7 +99,7 @@ def rl_curves(seed: int, runs: list[Run]) -> Drawn:
 def rl_table(seed: int, runs: list[Run]) -> Drawn:
     """Table 1: the final test return of RP and FRP, for each task and memory."""
     tasks = _by_task(runs)
-    figure, grid = panels(f"Final test return ± a standard error; ℓ = 1 is RP. {_PAPER}", len(tasks), 5, 4)
+    figure, grid = panels(f"Final test return ± a standard error; ℓ = 1 is RP\n{_PAPER}", len(tasks), 5, 4)
     for axes, groups in zip(grid, tasks, strict=True):
         for place, (config, results) in enumerate(groups.items()):
             mean, error = mean_and_error([result.evaluation.total_return for result in results])
@@ -130,8 +130,8 @@ def _observations(name: str, seed: int) -> Array:
 
 def theory_against_rl(seed: int, runs: list[Run]) -> Drawn:
     """Effective dimension of each task's observations, predicted and measured, and test return against it."""
-    gamma, trials, tasks, numbers = 0.1, 256, _by_task(runs), []
-    title = f"Effective dimension at γ = {gamma}: the limit (lines) and {trials} draws (points). {_PAPER}"
+    gamma, trials, tasks, numbers = 0.1, 128, _by_task(runs), []
+    title = f"Effective dimension at γ = {gamma}: the limit (lines) and {trials} draws (points)\n{_PAPER}"
     figure, grid = panels(title, 2 * len(tasks), len(tasks))
     for groups, top, bottom in zip(tasks, grid, grid[len(tasks) :], strict=False):
         config = next(iter(groups))

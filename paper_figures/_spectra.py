@@ -46,7 +46,7 @@ def singular_values(seed: int) -> Drawn:
 
 def moments(seed: int) -> Drawn:
     """The first six moments of the squared singular values of B and BX."""
-    figure, both = panels(f"Limits (lines) and {TRIALS} draws at d = {D} (points)", 2)
+    figure, both = panels(f"Limits (lines) and {TRIALS} draws at d = {D} (points), whose excess goes like 1/d", 2)
     orders, numbers = np.arange(1, 7), {name: list[dict]() for name in LAWS}
     for axes, name in zip(both, LAWS, strict=True):
         for k, (n, ell) in enumerate(GRID):

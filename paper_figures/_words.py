@@ -72,7 +72,7 @@ def orthonormality(seed: int) -> Drawn:
         exact, rms = [float(fp.expected_trace(word, d)) for d in sizes], np.hypot(mean, stderr * (trials - 1) ** 0.5)
         numbers.append(compare(left, k, f"⟨{v}, {w}⟩", sizes, exact, mean, stderr) | {"rms": rms})
         right.plot(sizes, rms, **look(k))
-    right.plot(sizes, 1 / sizes, "--", color="0.4", label="1/d")
+    right.plot(sizes, 1 / sizes, "--", color="k", lw=1, zorder=3, label="1/d")
     left.set(title="Exact (lines) and simulated (points)", ylabel="mean of Tr[λ(v)ᵀλ(w)]/d")
     right.set(title="Size in one draw", ylabel="root mean square", yscale="log")
     for axes in (left, right):

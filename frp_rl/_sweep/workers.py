@@ -97,7 +97,8 @@ def local_workers(workers: int) -> Iterator[Submit]:
 def _prepare(cores: list[int], cache: str) -> None:
     with suppress(AttributeError):  # only Linux has it
         os.sched_setaffinity(0, cores)
-    jax.config.update("jax_compilation_cache_dir", cache)  # seeds share their compiled code
+    # Seeds share their compiled code.
+    jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", cache))
 
     def end_with(parent: Any) -> None:
         wait([parent.sentinel])

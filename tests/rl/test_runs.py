@@ -103,7 +103,7 @@ def test_a_nan_loss_stops_the_run(tmp_path, capsys):
 
 @pytest.mark.parametrize("memory", ["gru", "s5"])
 def test_runs_stored_in_format_1_open_whole(memory):
-    """Each was trained on two tasks, with a third held out. Its numbers were recorded when it was written."""
+    """Each was trained on two tasks. Its numbers were recorded when it was written."""
     folder = Path(__file__).parent / "stored" / memory
     result, then = frp_rl.evaluate(folder, episodes=256), json.loads((folder / "evaluation.json").read_text())
     assert (result.env, result.updates, result.mmer) == (then["env"], then["updates"], then["mmer"])

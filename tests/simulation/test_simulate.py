@@ -1,7 +1,9 @@
 import itertools
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import reduce
 
 import jax
@@ -133,3 +135,13 @@ def test_a_long_run_reports_on_standard_error(monkeypatch, capsys, progress):
 def test_refusals(change, message):
     with pytest.raises(ValueError, match=message):
         fp.simulate_effective_dimension(**{"nu": NU, "n": 2, "ell": 2, "gamma": 0.1, "d": 16} | change)
+
+
+@pytest.mark.slow
+def test_an_executor_changes_no_result():
+    law = fp.free_add([-1, 1], fp.Uniform(0, 1))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        there = fp.sample_eigenvalues(law, 8, trials=70, executor=executor)
+    np.testing.assert_allclose(there, fp.sample_eigenvalues(law, 8, trials=70), atol=1e-13)
+    with pytest.raises(RuntimeError, match="after shutdown"):  # so it was really used
+        fp.sample_eigenvalues(law, 8, executor=executor)

@@ -1,0 +1,164 @@
+"""Sweeps in local processes and on a real Dask cluster, and their reports."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client
+
+import freeprob as fp
+from frp_rl._cli.main import main
+from frp_rl._sweep.grid import expand, read_grids
+from frp_rl._sweep.report import interval, render, table
+from frp_rl._sweep.results import read_sweep
+
+ROOT = Path(__file__).parents[2]
+SMALL = ["sweep", "--preset", "smoke", "--env", "probes:recall", "--words", "4", "--updates", "300"]
+SMALL += ["--test-every", "150", "--action-map", "False", "--seed", "0", "1", "2"]
+
+
+def run(capsys, *arguments):
+    return main([str(word) for word in arguments]), *capsys.readouterr()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("local")
+    assert main([*SMALL, "--workers", "1", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    port, environment = free_port(), os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    address, where = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    worker = ["worker", address, "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path]
+    with ExitStack() as stack:
+        for command in (["scheduler", "--port", str(port)], worker, worker):
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-m", "dask", *command, *where], env=environment)
+            )
+            stack.callback(process.kill)
+        client = stack.enter_context(Client(address, timeout=60))
+        client.wait_for_workers(2, timeout=60)
+        yield client
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(local, cluster, tmp_path):
+    arguments = [*SMALL, "--scheduler", cluster.scheduler.address, "--out", str(out := tmp_path / "sweep")]
+    processes = cluster.run(os.getpid)
+    with ThreadPoolExecutor(1) as thread:
+        status = thread.submit(main, arguments)
+        while not list(out.glob("*/checkpoint-*")):
+            assert not status.done()
+            time.sleep(0.02)
+        busy = [worker for worker, tasks in cluster.processing().items() if tasks]
+        os.kill(processes[busy[0]], signal.SIGKILL)
+        assert not list(out.glob("*/result.json"))
+        assert status.result(timeout=300) == 0
+    assert len(cluster.nthreads()) == 1
+    assert len(list(out.glob("*/result.json"))) == 3
+    assert read_sweep(out) == read_sweep(local)
+
+    arguments, options = (fp.FreePoisson(1), 2, 3, [0.1, 1]), {"d": 8, "trials": 100}
+    here = fp.simulate_effective_dimension(*arguments, **options)
+    there = fp.simulate_effective_dimension(*arguments, **options, executor=cluster.get_executor())
+    np.testing.assert_allclose([there.mean, there.stderr], [here.mean, here.stderr], rtol=1e-12)
+
+
+@pytest.mark.slow
+def test_a_failed_run_stops_no_other_and_a_report_says_what_is_missing(local, tmp_path, capsys):
+    folder, (first, second, third) = shutil.copytree(local, tmp_path / "sweep"), read_sweep(local)
+    stamp = (folder / third / "metrics.jsonl").stat().st_mtime_ns
+    for name in (first, second):
+        (folder / name / "result.json").unlink()
+    (folder / first / "config.json").write_text("{")
+    max((folder / second).glob("checkpoint-*")).unlink()
+
+    status, out, err = run(capsys, "report", folder)
+    assert (status, "1 of 3" in out) == (0, True)
+    assert f"2 of 3 runs are missing; the same sweep resumes {first}, {second}" in err
+    assert "3 runs, 1 finished" in run(capsys, *SMALL, "--dry-run", "--out", folder)[1]
+    status, out, _ = run(capsys, *SMALL, "--workers", 1, "--json", "--out", folder)
+    assert (status, list(json.loads(out)["failed"])) == (1, [first])
+    assert read_sweep(folder)[second] == read_sweep(local)[second]
+    assert (folder / third / "metrics.jsonl").stat().st_mtime_ns == stamp
+
+    assert run(capsys, "report", folder, "--summary", summary := tmp_path / "summary.json")[0] == 0
+    assert read_sweep(summary) == read_sweep(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("memroy = 'gru'", "no setting 'memroy'; did you mean memory?"),
+        ("[[grid]]\nell = [2, 3]", "fits no whole n"),
+        ("env = 'cartpol'", "a task must be one of"),
+        ("[grid]\nell = 2", "start each grid with [[grid]]"),
+        ("ell = [1,", "is not TOML"),
+        ("seed = []", "needs at least one value"),
+        ("", "holds no settings"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_anything_is_written(text, message, tmp_path, capsys):
+    (grid := tmp_path / "grid.toml").write_text(text)
+    status, _, err = run(capsys, "sweep", "--grid", grid, "--out", tmp_path / "out")
+    assert (status, message in err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_an_absent_scheduler_and_an_absent_sweep_are_named(tmp_path, capsys):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    status, _, err = run(capsys, *SMALL, "--scheduler", address, "--timeout", 0.3, "--out", tmp_path)
+    assert (status, f"no Dask scheduler answered at {address}" in err) == (2, True)
+    assert "is not a sweep" in run(capsys, "report", tmp_path)[2]
+
+
+def test_the_shipped_grids_and_the_committed_summary():
+    assert len(expand(read_grids(ROOT / "sweeps/paper.toml"))) == 400
+    runs = read_sweep(ROOT / "paper_figures/laptop-sweep.json").values()
+    assert {run.config for run in runs if run.result} == set(expand(read_grids(ROOT / "sweeps/laptop.toml")))
+
+
+def test_the_report_s_numbers_and_formats(capsys):
+    runs = read_sweep(path := ROOT / "paper_figures/laptop-sweep.json").values()
+    rp, frp = (
+        [r.evaluation.total_return for c, r in runs if (c.env, c.memory, c.ell) == (("cartpole",), "s5", ell)]
+        for ell in (1, 4)
+    )
+    rows = list(csv.DictReader(run(capsys, "report", path, "--format", "csv")[1].splitlines()))
+    (row,) = [row for row in rows if row["ell"] == "4"]
+    numbers = [float(row[key]) for key in ("return", "return_stderr", "frp_minus_rp")]
+    assert numbers == pytest.approx([np.mean(frp), np.std(frp, ddof=1) / 5**0.5, np.mean(frp) - np.mean(rp)])
+    assert float(row["low"]) < numbers[2] < float(row["high"])
+
+    odd = [table(runs)[0] | {"task": "=my_task|50%"}]
+    assert "'=my_task|50%" in render(odd, "csv")
+    assert r"=my\_task\|50%" in render(odd, "markdown")
+    assert r"=my\_task|50\%" in render(odd, "latex")
+
+
+@pytest.mark.parametrize(("seeds", "coverage"), [(3, 0.9), (5, 0.95)])
+def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds, coverage):
+    low, high = np.transpose([interval(*pair) for pair in np.random.default_rng(0).normal(size=(300, 2, seeds))])
+    assert np.mean((low < 0) & (high > 0)) > coverage - 0.04
+    assert np.mean(high > 3) < 0.15
