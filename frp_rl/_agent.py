@@ -64,10 +64,8 @@ class Agent(eqx.Module):
         return self._heads(self.memory.sequence(state, jax.nn.leaky_relu(_apply(self.encoder, inputs)), starts), space)
 
     def _heads(self, features: Array, space: ActionSpace) -> tuple[Policy, Array]:
-        head = _apply(self.actor, features)
-        if space.map is not None:
-            head = jnp.sum(space.map * head[..., None, :], axis=-1)
-        used = jnp.arange(head.shape[-1]) < space.size[..., None]
+        head = space.turn(_apply(self.actor, features))
+        used = space.used(head.shape[-1])
         return Policy(head, self.log_std, used, space.continuous[..., None]), _apply(self.critic, features)[..., 0]
 
 

@@ -15,8 +15,8 @@ from freeprob._table import format_table
 from frp_rl._agent import Agent, Policy
 from frp_rl._config import Config
 from frp_rl._meta import MAX_ENTRIES, MetaEnv
-from frp_rl._ppo import Trainer, mean_return, roll_out, start_actors
-from frp_rl._storage import RunFolder
+from frp_rl._ppo import Trainer, mean_return, roll_out, single_precision, start_actors
+from frp_rl._storage import DamagedCheckpoint, RunFolder
 from frp_rl._tasks import make_task
 
 WINDOW = 64, 1024  # the environments and steps of the paper's MER
@@ -33,7 +33,8 @@ class Evaluation:
         total_return, total_stderr: The sum over the trials.
         gain, gain_stderr: The mean of the later trials, less the first. It is None with one trial.
         chance, chance_length: A trial's return and steps under a uniform policy, or a standard normal one.
-        mer: The paper's statistic: the mean return of the meta-episodes that end within 64 × 1024 steps, or 0.
+        mer: The paper's statistic: the mean return of the meta-episodes that end within 64 × 1024 steps.
+            Where none does the paper counts 0, and this is None.
         mmer: The greatest such value during training, or None if that used another task or map, or this wipes memory.
     """
 
@@ -74,6 +75,7 @@ class Evaluation:
         return "\n".join(lines)
 
 
+@single_precision()
 def evaluate(
     folder: str | PathLike[str],
     map: str | None = None,
@@ -95,11 +97,14 @@ def evaluate(
     episodes, key = count("episodes", episodes, 2, 2**16), jax.random.key(count("seed", seed, 0, 2**31 - 1))
     run = RunFolder(folder)
     config = run.read_config()
-    state, history = run.read_checkpoint(jax.eval_shape(Trainer(config).init, 0))
+    try:
+        state, history = run.read_checkpoint(jax.eval_shape(Trainer(config).init, 0))
+    except DamagedCheckpoint as error:
+        raise ValueError(f"{error}; train again in that folder, to resume from the one before") from None
     usual = config.tested, config.test_map
     env, map = env or usual[0], map or usual[1]
     tester, agent = Tester(config, env, map), jax.tree.map(jnp.asarray, state.agent)
-    if episodes * (tester.env.inputs + tester.env.actions) ** 2 + episodes * config.trials > MAX_ENTRIES:
+    if episodes * (tester.env.inputs * tester.env._length + tester.env.actions**2 + config.trials) > MAX_ENTRIES:
         raise ValueError(f"{episodes:,} episodes would hold over {MAX_ENTRIES:,} numbers; evaluate fewer")
     returns, lengths = np.asarray(jax.jit(partial(tester.trials, count=episodes, wipe=wipe_memory))(agent, key), float)
     chance = np.asarray(jax.jit(partial(tester.trials, None, count=episodes))(key), float).mean(axis=(1, 2))
@@ -108,10 +113,10 @@ def evaluate(
         return values.mean(axis=0).tolist(), (values.std(axis=0, ddof=1) / episodes**0.5).tolist()
 
     gain = estimate(returns[:, 1:].mean(axis=1) - returns[:, 0]) if config.trials > 1 else (None, None)
-    mer = None if wipe_memory else float(jax.jit(tester.mer)(agent, key))
-    tests = [row["test_mer"] for row in history if "test_mer" in row and (env, map) == usual and not wipe_memory]
+    mer, ended = (0, 0) if wipe_memory else jax.jit(tester.mer)(agent, key)
+    tests = [row["test_mer"] for row in history if row.get("test_episodes") and (env, map) == usual and not wipe_memory]
     by_trial = *estimate(returns), lengths.mean(axis=0).tolist(), *estimate(returns.sum(axis=1)), *gain
-    rest = *chance.tolist(), mer, max(tests, default=None)
+    rest = *chance.tolist(), float(mer) if ended else None, max(tests, default=None)
     return Evaluation(env, map, episodes, wipe_memory, len(history), *by_trial, *rest)
 
 
@@ -126,11 +131,13 @@ class Tester:
         self._maps = partial(self.env._test_maps, map_name)
         jax.eval_shape(partial(self._maps, count=1), jax.random.key(0))  # refuses a map that does not fit
 
-    def mer(self, agent: Agent, key: Array) -> Array:
+    def mer(self, agent: Agent, key: Array) -> tuple[Array, Array]:
+        """With the number of meta-episodes behind it."""
         map_key, env_key, rollout_key = jax.random.split(key, 3)
         maps = self._maps(map_key, 1024)
         actors = start_actors(self.env, agent, env_key, maps, WINDOW[0])
-        return mean_return(roll_out(self.env, agent, actors, rollout_key, maps, WINDOW[1])[1])
+        rollout = roll_out(self.env, agent, actors, rollout_key, maps, WINDOW[1])[1]
+        return mean_return(rollout), rollout.ended.sum()
 
     def trials(self, agent: Agent | None, key: Array, count: int, wipe: bool = False) -> Array:
         """Returns, then lengths, by meta-episode and trial. Without an agent, the policy is uniform."""
@@ -142,7 +149,7 @@ class Tester:
             state, memory, totals, key = carry
             key, action_key, step_key = jax.random.split(key, 3)
             if agent is None:
-                used = jnp.arange(env.actions) < state.space.size[:, None]
+                used = state.space.used(env.actions)
                 policy = Policy(jnp.zeros(used.shape), jnp.zeros(()), used, state.space.continuous[:, None])
             else:
                 memory, policy, _ = agent.step(memory, *state[:3])

@@ -23,6 +23,12 @@ class ActionSpace(NamedTuple):
     size: Array
     continuous: Array
 
+    def turn(self, outputs: Array) -> Array:
+        return outputs if self.map is None else jnp.sum(self.map * outputs[..., None, :], axis=-1)
+
+    def used(self, actions: int) -> Array:
+        return jnp.arange(actions) < self.size[..., None]
+
 
 class MetaState(NamedTuple):
     """A batch of running meta-episodes. `inputs` is what the agent sees, and `start` tells it to forget."""
@@ -54,16 +60,22 @@ class MetaEnv:
     `config.trials` trials. The agent sees M_o·observation, its last action as M_aᵀ·action, the last reward, and flags
     for a new trial and a new meta-episode. An action is a row of length `actions`: one-hot for a discrete task.
 
+    A learner reads `state.inputs`, clears its memory where `state.start` holds, passes its logits or means through
+    `map_actions`, samples from the result, and calls `step`. That returns the next state and an outcome with `reward`,
+    `trial_ended` and `ended`. To re-sample the generators, call `word_maps` again. Other fields are private.
+
     Args:
         tasks: Those that are drawn, uniformly.
-        config: Its settings of the projection apply. Its `env` does not.
+        config: Its settings of the maps, trials and inputs apply. `env` and `resample_every` do not.
         others: Tasks that the agent must fit too, such as one held out.
 
     >>> import frp_rl
     >>> env = MetaEnv([frp_rl.make_task("cartpole"), frp_rl.make_task("repeat-first")], frp_rl.Config(d=8))
     >>> key = jax.random.key(0)
     >>> maps = env.word_maps(key)
-    >>> state, outcome = env.step(env.reset(key, maps, 5), jax.nn.one_hot(jnp.zeros(5, int), env.actions), key, maps)
+    >>> state = env.reset(key, maps, 5)
+    >>> chosen = jax.random.categorical(key, env.map_actions(state, jnp.ones((5, env.actions))))
+    >>> state, outcome = env.step(state, jax.nn.one_hot(chosen, env.actions), key, maps)
     >>> maps.shape, state.inputs.shape, outcome.reward.shape
     ((256, 8, 4), (5, 15), (5,))
     """
@@ -119,6 +131,11 @@ class MetaEnv:
         first, zeros, yes = (states, self._observed(seen, task)), jnp.zeros(count, int), jnp.ones(count, bool)
         inputs = self._inputs(observation_maps, first[1], jnp.zeros((count, self.actions)), zeros, yes, yes)
         return MetaState(inputs, yes, space, task, observation_maps, first, states, zeros, zeros)
+
+    def map_actions(self, state: MetaState, outputs: Array) -> Array:
+        """M_a·outputs. Past the task's own actions, a logit is −∞ and a mean is 0."""
+        unused = jnp.where(state.space.continuous[:, None], 0, -jnp.inf)
+        return jnp.where(state.space.used(self.actions), state.space.turn(outputs), unused)
 
     def step(self, state: MetaState, action: Array, key: Array, maps: Array) -> tuple[MetaState, Outcome]:
         """Act in every environment. Those whose meta-episode ends draw a new one from `maps`."""

@@ -1,5 +1,7 @@
 """Recurrent PPO (Schulman and others, 2017), as pure functions."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax
@@ -37,6 +39,13 @@ class Rollout(NamedTuple):
     signal: Array
     ended: Array
     returns: Array  # of the meta-episodes that end, and otherwise 0
+
+
+@contextmanager
+def single_precision() -> Iterator[None]:
+    """Stored runs are in float32, whatever the caller's JAX setting."""
+    with jax.enable_x64(False):
+        yield
 
 
 def start_actors(env: MetaEnv, agent: Agent, key: Array, maps: Array, count: int) -> Actors:
@@ -111,8 +120,9 @@ class Trainer:
         learner, (losses, entropies) = lax.scan(
             descend, (agent, optimiser), orders.reshape(-1, config.envs // config.minibatches)
         )
+        finite = jnp.isfinite(sum(leaf.sum() for leaf in jax.tree.leaves(learner[0])))  # no loss follows the last step
         metrics = {"train_mer": mean_return(rollout), "episodes": rollout.ended.sum()}
-        metrics |= {"loss": losses.mean(), "entropy": entropies.mean()}
+        metrics |= {"loss": jnp.where(finite, losses.mean(), jnp.nan), "entropy": entropies.mean()}
         return TrainState(*learner, actors, update + 1, raw), metrics
 
     def _maps(self, raw: Array, update: Array) -> Array:

@@ -13,12 +13,13 @@ from freeprob._progress import progress_bar
 from frp_rl._config import Config
 from frp_rl._evaluation import Tester
 from frp_rl._files import write_file
-from frp_rl._ppo import Trainer, TrainState, stream
+from frp_rl._ppo import Trainer, TrainState, single_precision, stream
 from frp_rl._storage import DamagedCheckpoint, History, RunFolder
 
 CHECKPOINT_SECONDS = 15.0
 
 
+@single_precision()
 def train(config: Config, folder: str | PathLike[str], *, progress: bool = True) -> list[dict[str, Any]]:
     """Train into `folder`, or resume the same run there, and return the metrics of every update.
 
@@ -40,14 +41,14 @@ def train(config: Config, folder: str | PathLike[str], *, progress: bool = True)
             for number in range(len(history) + 1, config.updates + 1):
                 following, metrics = update(state)
                 if number % config.test_every == 0 or number == config.updates:
-                    metrics["test_mer"] = test(following.agent, stream(state.key, 2, number))
+                    metrics["test_mer"], metrics["test_episodes"] = test(following.agent, stream(state.key, 2, number))
                 row = {"update": number, "steps": number * config.envs * config.steps}
                 row |= {name: value.item() for name, value in metrics.items()}
                 if bad := [name for name in ("loss", *row) if not math.isfinite(row[name])]:
                     _save(run, state, history)
                     raise FloatingPointError(
                         f"the {bad[0]} is {row[bad[0]]} at update {number}, so the run has stopped; check the task's "
-                        "rewards and observations, or lower learning_rate"
+                        "rewards and observations, or lower learning_rate in a new folder"
                     )
                 state = following
                 history.append(row)
@@ -82,9 +83,9 @@ def _curve(config: Config, history: History) -> bytes:
 
     title = f"{', '.join(config.env)}: {config.memory.upper()}, ell = {config.ell}, seed {config.seed}"
     figure, (axes,) = new_figure(1, title)
-    trained, tested = [row for row in history if row["episodes"]], [row for row in history if "test_mer" in row]
+    trained, tested = [row for row in history if row["episodes"]], [row for row in history if row.get("test_episodes")]
     axes.plot([r["steps"] for r in trained], [r["train_mer"] for r in trained], color=COLOURS[0], lw=0.8, label="train")
-    label = f"test, {config.test_map} map"
+    label = f"test on {config.tested}, {config.test_map} map"
     axes.plot([r["steps"] for r in tested], [r["test_mer"] for r in tested], "o-", color=COLOURS[1], ms=3, label=label)
     axes.set(xlabel="environment steps", ylabel=f"return of {config.trials} trials (MER)")
     axes.legend(frameon=False)

@@ -14,7 +14,15 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from frp_rl._config import Config
-from frp_rl._files import FORMAT_VERSION, read_document, require_version, write_document, write_file
+from frp_rl._files import (
+    FORMAT_VERSION,
+    read_document,
+    require_version,
+    stored_config,
+    stored_form,
+    write_document,
+    write_file,
+)
 
 History = list[dict[str, Any]]
 
@@ -42,7 +50,7 @@ class RunFolder:
             ) from None
         with lock:
             if not (self.path / "config.json").exists():
-                write_document(self.path / "config.json", {"config": asdict(config)})
+                write_document(self.path / "config.json", {"config": stored_form(config)})
             stored = asdict(self.read_config())
             if changes := [f"{k} = {stored[k]}, not {v}" for k, v in asdict(config).items() if stored[k] != v]:
                 raise ValueError(f"{self.path} holds a run with {'; '.join(changes)}. Choose another folder")
@@ -53,15 +61,16 @@ class RunFolder:
     def read_config(self) -> Config:
         if not (self.path / "config.json").is_file():
             raise ValueError(f"{self.path} is not a run: it has no config.json")
-        return read_document(self.path / "config.json", lambda document: Config(**document["config"]))
+        return read_document(self.path / "config.json", lambda document: stored_config(document["config"]))
 
     def checkpoints(self) -> list[Path]:
         return sorted(self.path.glob(f"checkpoint-{'[0-9]' * 10}.npz"))
 
     def write_checkpoint(self, state: Any, history: History) -> None:
-        """It holds the metrics too, so that the two cannot disagree. The one before it is kept."""
-        notes = json.dumps({"format_version": FORMAT_VERSION, "metrics": history}).encode()
-        np.savez(buffer := io.BytesIO(), notes=np.frombuffer(notes, np.uint8), **_by_name(state))
+        """It holds the metrics and settings too, so that they cannot disagree. The one before it is kept."""
+        fields = {"format_version": FORMAT_VERSION, "config": stored_form(self.read_config()), "metrics": history}
+        notes = json.dumps(fields).encode()
+        np.savez(buffer := io.BytesIO(), notes=np.frombuffer(notes, np.uint8), **_by_name(_without_keys(state)))
         write_file(self.path / f"checkpoint-{len(history):010}.npz", buffer.getvalue())
         for path in self.checkpoints()[:-2]:
             path.unlink()
@@ -74,18 +83,37 @@ class RunFolder:
         """The latest state, in the structure of `like`, and the metrics up to it."""
         if not (paths := self.checkpoints()):
             raise ValueError(f"{self.path} has no checkpoint yet")
-        expected, data = _by_name(like), paths[-1].read_bytes()
+        expected, data = _by_name(jax.eval_shape(_without_keys, like)), paths[-1].read_bytes()
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as stored:  # which checks each part's CRC
                 notes, arrays = json.loads(stored["notes"].tobytes()), dict(stored)
             version, history = notes["format_version"], notes["metrics"]
         except Exception as error:  # a changed byte can raise nearly anything in zipfile
             raise DamagedCheckpoint(f"{paths[-1]} is damaged ({error})") from None
-        require_version(version)
+        try:
+            require_version(version)
+            if stored_config(notes["config"]) != self.read_config():
+                raise ValueError("it was trained with other settings than config.json now has")
+        except (ValueError, KeyError) as error:
+            raise ValueError(f"cannot use {paths[-1]}: {error}") from None
         for name, leaf in expected.items():
             if name not in arrays or (arrays[name].shape, arrays[name].dtype) != (leaf.shape, leaf.dtype):
                 raise ValueError(f"{paths[-1]} does not fit config.json and its tasks, at {name}")
-        return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in expected]), history
+        leaves = [_as(leaf, arrays[name]) for name, leaf in _by_name(like).items()]
+        return jax.tree.unflatten(jax.tree.structure(like), leaves), history
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _without_keys(tree: Any) -> Any:
+    """A user's task may keep a random key in its state."""
+    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if _is_key(leaf) else leaf, tree)
+
+
+def _as(leaf: Any, array: Any) -> Any:
+    return jax.random.wrap_key_data(array, impl="threefry2x32") if _is_key(leaf) else array
 
 
 def _by_name(tree: Any) -> dict[str, Any]:

@@ -51,11 +51,9 @@ class Figures:
         chosen = {name: FIGURES[choice("a figure", name, FIGURES)] for name in self.names or FIGURES}
         seed, runs = count("--seed", self.seed, 0, 2**31 - 1), []
         if any(draw in _rl.FIGURES for draw in chosen.values()):
-            planned = read_sweep(self.sweep or COMMITTED_SWEEP)
-            if not (runs := [run for run in planned.values() if run.result]):
+            runs = list(read_sweep(self.sweep or COMMITTED_SWEEP).values())
+            if not any(run.result for run in runs):
                 raise ValueError(f"no run in {self.sweep} has finished")
-            if missing := len(planned) - len(runs):
-                print(f"{missing} of {len(planned)} runs are missing; frp-rl report names them", file=sys.stderr)
         self.out.mkdir(parents=True, exist_ok=True)
         for number, (name, draw) in enumerate(chosen.items(), 1):
             print(f"{number}/{len(chosen)} {name}", file=sys.stderr)

@@ -55,12 +55,11 @@ def ridge(seed: int) -> Drawn:
     figure, both = panels(f"Predicted risk (lines) and fits with {d} features and {d // 2} samples (points)", 2)
     for k, (n, ell) in enumerate([(1, 1), (256, 1), (4, 4), (2, 8)]):
         law, label = fp.frp_kernel_law(fp.PointMass(1), n, ell), f"n = {n}, ℓ = {ell}" if n > 1 else "no projection"
-        limit = fp.ridge_risk(law, 2, ridges)
-        run = fp.simulate_ridge_risk(law, 2, ridges, d=d, trials=trials, seed=seed, progress=False)
-        for axes, noise in zip(both, numbers, strict=True):
-            theory, mean = (part.bias + noise * part.variance for part in (limit, run.mean))
-            stderr = np.hypot(run.stderr.bias, noise * run.stderr.variance)
-            numbers[noise].append(compare(axes, k, label, ridges, theory, mean, stderr))
+        noises = np.c_[list(numbers)]
+        limit = fp.ridge_risk(law, 2, ridges, noise=noises)
+        run = fp.simulate_ridge_risk(law, 2, ridges, noise=noises, d=d, trials=trials, seed=seed, progress=False)
+        for axes, noise, *risks in zip(both, numbers, limit.risk, run.mean.risk, run.stderr.risk, strict=True):
+            numbers[noise].append(compare(axes, k, label, ridges, *risks))
             axes.set(
                 title=f"signal 1, noise {noise}", xscale="log", yscale="log", xlabel="ridge λ", ylabel="excess risk"
             )

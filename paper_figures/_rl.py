@@ -1,6 +1,6 @@
 """In-context RL, from a sweep's results."""
 
-from dataclasses import asdict
+import textwrap
 from typing import Any
 
 import jax
@@ -11,6 +11,7 @@ import freeprob as fp
 import frp_rl
 from freeprob._checks import Array
 from frp_rl import Config
+from frp_rl._files import stored_form
 from frp_rl._sweep.report import by_setting, differences, mean_and_error, table
 from frp_rl._sweep.results import Run
 from paper_figures._style import Drawn, compare, log_ticks, look, panels
@@ -19,32 +20,39 @@ _PAPER = "The authors' release has 15 M steps, width 256, d = 64, 16 trials and 
 Groups = dict[Config, list[Any]]
 
 
-def _by_task(runs: list[Run]) -> list[Groups]:
-    """The settings that differ only in memory and ℓ."""
-    groups, tasks = by_setting(runs), dict[Any, Groups]()
-    for config, settings in differences(groups).items():
-        tasks.setdefault((config.env, settings), {})[config] = groups[config]
-    return list(tasks.values())
+def _by_task(runs: list[Run], *hidden: str) -> dict[tuple[Any, str], Groups]:
+    """Finished runs that differ only in memory and ℓ, under their tasks and the settings that tell them from others."""
+    groups, tasks = by_setting(run for run in runs if run.result), dict[Any, Groups]()
+    for env in dict.fromkeys(config.env for config in groups):
+        for config, settings in differences([one for one in groups if one.env == env], hidden).items():
+            tasks.setdefault((env, settings), {})[config] = list(groups[config].values())
+    return tasks
 
 
-def _d(config: Config) -> int:
-    return frp_rl.Trainer(config)._env._d
-
-
-def _scale(groups: Groups) -> str:
+def _scale(settings: str, groups: Groups) -> str:
     """The task, any switch that is not as described, and the size of the runs."""
-    config, counts = next(iter(groups)), sorted({len(results) for results in groups.values()})
+    (config, (result, *_)), counts = next(iter(groups.items())), sorted({len(results) for results in groups.values()})
     switches = ("test_env", "sampler", "resample_every", "reward_input", "test_sigma", "action_map", "test_map")
     changed = [f"{name}={getattr(config, name)}" for name in switches if getattr(config, name) != getattr(Config, name)]
-    lines = ["+".join(config.env), *(", ".join(changed[k : k + 2]) for k in range(0, len(changed), 2))]
+    lines = ["+".join(config.env), *textwrap.wrap(" ".join(dict.fromkeys(settings.split() + changed)), 36)]
     lines.append(
-        f"{config.updates * config.envs * config.steps / 1e6:.2g} M steps, width {config.width}, d = {_d(config)}"
+        f"{config.updates * config.envs * config.steps / 1e6:.2g} M steps, width {config.width}, d = {result.d}"
     )
     return "\n".join([*lines, f"{config.trials} trials, seeds: {' or '.join(map(str, counts))}"]).replace("$", r"\$")
 
 
+def _title(text: str, runs: list[Run]) -> str:
+    missing = sum(run.result is None for run in runs)
+    return text + f". {missing} of {len(runs)} runs are missing" * bool(missing) + f"\n{_PAPER}"
+
+
 def _settings(runs: list[Run]) -> dict[str, Any]:
-    return {"runs": [asdict(config) | {"seeds": len(results)} for config, results in by_setting(runs).items()]}
+    seeds = {config: [seed for seed in results if results[seed]] for config, results in by_setting(runs).items()}
+    return {"runs": [stored_form(config) | {"seed": seeds[config]} for config in seeds]}
+
+
+def _look(config: Config) -> dict[str, Any]:
+    return {"color": look(config.ell.bit_length() - 1)["color"], "marker": "os"[config.memory == "s5"]}
 
 
 def _chance(axes: Any, groups: Groups) -> None:
@@ -54,33 +62,38 @@ def _chance(axes: Any, groups: Groups) -> None:
 
 def _curves(axes: Any, groups: Groups, name: str) -> list[dict[str, Any]]:
     numbers = []
-    for k, (config, results) in enumerate(groups.items()):
-        values = np.array([result.curve[name] for result in results])
-        mean, error = mean_and_error(np.maximum.accumulate(values, axis=1) if name == "test_mer" else values)
-        steps, label = np.array(results[0].curve["steps"]) / 1e6, f"{config.memory.upper()}, ℓ = {config.ell}"
-        axes.plot(steps, mean, label=label, ls="--" if config.ell == 1 else "-", lw=1, markevery=0.1, **look(k))
+    for config, results in groups.items():
+        values = np.fmax.accumulate(np.array([result.curve[name] for result in results], float), axis=1)
+        known, look = ~np.isnan(values).any(axis=0), _look(config)
+        steps, (mean, error) = np.array(results[0].curve["steps"])[known], mean_and_error(values[:, known])
+        label, style = f"{config.memory.upper()}, ℓ = {config.ell}", "-" if config.memory == "s5" else "--"
+        axes.plot(steps / 1e6, mean, style, label=label, lw=1, markevery=1 + steps.size // 12, **look)
         if error:
-            axes.fill_between(steps, np.subtract(mean, error), np.add(mean, error), color=look(k)["color"], alpha=0.15)
-        numbers.append({"env": config.env, "curve": label, "steps": steps * 1e6, "mean": mean, "stderr": error})
-    _chance(axes, groups)
+            axes.fill_between(
+                steps / 1e6, np.subtract(mean, error), np.add(mean, error), color=look["color"], alpha=0.15
+            )
+        numbers.append({"curve": label, "steps": steps, "mean": mean, "stderr": error})
+    if name == "test_mer" or config.env == (config.tested,):
+        _chance(axes, groups)
     axes.set(xlabel="million steps", ylabel=f"{name.partition('_')[0]} MMER")
     return numbers
 
 
 def rl_depth(seed: int, runs: list[Run]) -> Drawn:
     """The depth experiment: one curve for each word length, on the task and memory that have the most."""
-    options = [{c: r for c, r in task.items() if c.memory == m} for task in _by_task(runs) for m in ("s5", "gru")]
-    groups = max(options, key=len)
-    figure, (left, right) = panels(f"Test return against word length\n{_PAPER}", 2, height=4)
-    numbers = {"curves": _curves(left, groups, "test_mer")}
-    for k, (config, results) in enumerate(groups.items()):
+    tasks = _by_task(runs, "words").items()
+    options = [(key, {c: r for c, r in task.items() if c.memory == m}) for key, task in tasks for m in ("s5", "gru")]
+    key, groups = max(options, key=lambda option: (len(option[1]), sum(config.updates for config in option[1])))
+    figure, (left, right) = panels(_title("Test return against word length", runs), 2, height=4)
+    numbers: dict[str, Any] = {"task": key, "curves": _curves(left, groups, "test_mer")}
+    for config, results in groups.items():
         returns = [result.evaluation.total_return for result in results]
         right.plot([config.ell * 1.08] * len(returns), returns, ".", color="0.6")
-        right.errorbar(config.ell, *mean_and_error(returns), capsize=3, **look(k))
+        right.errorbar(config.ell, *mean_and_error(returns), capsize=3, **_look(config))
         numbers.setdefault("final", []).append({"ell": config.ell, "returns": returns})
     log_ticks(right, [config.ell for config in groups], "word length ℓ")
     right.set(title="Each seed, and their mean\nwith its standard error", ylabel="final return")
-    left.set_title(_scale(groups))
+    left.set_title(_scale(key[1], groups))
     left.legend()
     return figure, _settings(runs), numbers
 
@@ -88,10 +101,12 @@ def rl_depth(seed: int, runs: list[Run]) -> Drawn:
 def rl_curves(seed: int, runs: list[Run]) -> Drawn:
     """Figure 2: train and test MMER for each task."""
     tasks, numbers = _by_task(runs), list[Any]()
-    figure, grid = panels(f"The best mean return so far, ± a standard error\n{_PAPER}", 2 * len(tasks), len(tasks))
-    for groups, top, bottom in zip(tasks, grid, grid[len(tasks) :], strict=False):
-        numbers.append({"train": _curves(top, groups, "train_mmer"), "test": _curves(bottom, groups, "test_mer")})
-        top.set_title(_scale(groups))
+    figure, grid = panels(_title("The best mean return so far, ± a standard error", runs), 2 * len(tasks), len(tasks))
+    for (key, groups), top, bottom in zip(tasks.items(), grid, grid[len(tasks) :], strict=False):
+        numbers.append(
+            {"task": key, "train": _curves(top, groups, "train_mmer"), "test": _curves(bottom, groups, "test_mer")}
+        )
+        top.set_title(_scale(key[1], groups))
         bottom.legend()
     return figure, _settings(runs), numbers
 
@@ -99,15 +114,15 @@ def rl_curves(seed: int, runs: list[Run]) -> Drawn:
 def rl_table(seed: int, runs: list[Run]) -> Drawn:
     """Table 1: the final test return of RP and FRP, for each task and memory."""
     tasks = _by_task(runs)
-    figure, grid = panels(f"Final test return ± a standard error; ℓ = 1 is RP\n{_PAPER}", len(tasks), 5, 4)
-    for axes, groups in zip(grid, tasks, strict=True):
+    figure, grid = panels(_title("Final test return ± a standard error; ℓ = 1 is RP", runs), len(tasks), 3, 3.8)
+    for axes, (key, groups) in zip(grid, tasks.items(), strict=True):
         for place, (config, results) in enumerate(groups.items()):
             mean, error = mean_and_error([result.evaluation.total_return for result in results])
-            axes.errorbar(place, mean, error, capsize=3, **look(config.ell > 1))
+            axes.errorbar(place, mean, error, capsize=3, **_look(config))
             axes.annotate(f"{mean:.2f}", (place, mean), (0, -18), textcoords="offset points", ha="center", fontsize=8)
         _chance(axes, groups)
         axes.set_xticks(range(len(groups)), [f"{config.memory.upper()}\nℓ = {config.ell}" for config in groups])
-        axes.set(title=_scale(groups), xlim=(-0.5, len(groups) - 0.5), ylabel="return")
+        axes.set(title=_scale(key[1], groups), xlim=(-0.5, len(groups) - 0.5), ylabel="return")
         axes.legend(loc="center right")
     return figure, _settings(runs), table(runs)
 
@@ -131,21 +146,24 @@ def _observations(name: str, seed: int) -> Array:
 def theory_against_rl(seed: int, runs: list[Run]) -> Drawn:
     """Effective dimension of each task's observations, predicted and measured, and test return against it."""
     gamma, trials, tasks, numbers = 0.1, 128, _by_task(runs), []
-    title = f"Effective dimension at γ = {gamma}: the limit (lines) and {trials} draws (points)\n{_PAPER}"
+    title = _title(
+        f"Effective dimension at γ = {gamma}, for XXᵀ of trace 1: the limit (lines) and {trials} draws (points)", runs
+    )
     figure, grid = panels(title, 2 * len(tasks), len(tasks))
-    for groups, top, bottom in zip(tasks, grid, grid[len(tasks) :], strict=False):
+    for (key, groups), top, bottom in zip(tasks.items(), grid, grid[len(tasks) :], strict=False):
         config = next(iter(groups))
+        own_d = groups[config][0].d
         spectrum = np.linalg.svdvals(_observations(config.tested, seed)) ** 2
         pairs = {one.ell: one.generators for one in groups} | {e: n for n, e in _depths(config.words)}
         ell, n = np.transpose(sorted(pairs.items()))
         curves = {}
-        for k, d in enumerate(dict.fromkeys([_d(config), max(64, spectrum.size)])):
+        for k, d in enumerate(dict.fromkeys([own_d, max(64, spectrum.size)])):
             nu = np.pad(spectrum, (0, d - spectrum.size))
             run = fp.simulate_effective_dimension(nu, n, ell, gamma, d=d, trials=trials, seed=seed, progress=False)
             limit = fp.effective_dimension(nu, n, ell, gamma)
             label = f"d = {d}: within {np.abs(run.mean / limit - 1).max():.0%}"
             curves[d] = compare(top, k, label, ell, d * limit, d * run.mean, d * run.stderr)
-        measured, points = dict(zip(ell, curves[_d(config)]["mean"], strict=True)), list[Any]()
+        measured, points = dict(zip(ell, curves[own_d]["mean"], strict=True)), list[Any]()
         for one, results in groups.items():
             mean, error = mean_and_error([result.evaluation.total_return for result in results])
             first = all(point["memory"] != one.memory for point in points)
@@ -154,11 +172,11 @@ def theory_against_rl(seed: int, runs: list[Run]) -> Drawn:
             bottom.annotate(f"ℓ = {one.ell}", (measured[one.ell], mean), (5, 3), textcoords="offset points", fontsize=8)
             points.append({"memory": one.memory, "ell": one.ell, "d_eff": measured[one.ell], "return": mean})
         log_ticks(top, ell, "word length ℓ")
-        top.set(title=f"{_scale(groups)}; rank {np.sum(spectrum > 1e-12)}", ylabel="$d_{\\rm eff}$")
-        bottom.set(xlabel=f"measured $d_{{\\rm eff}}$ at d = {_d(config)}", ylabel="final test return", xmargin=0.25)
+        top.set(title=f"{_scale(key[1], groups)}; rank {np.sum(spectrum > 1e-12)}", ylabel="$d_{\\rm eff}$")
+        bottom.set(xlabel=f"measured $d_{{\\rm eff}}$ at d = {own_d}", ylabel="final test return", xmargin=0.25)
         top.legend()
         bottom.legend()
-        numbers.append({"env": config.tested, "spectrum": spectrum, "dimension": curves, "returns": points})
+        numbers.append({"task": key, "spectrum": spectrum, "dimension": curves, "returns": points})
     return figure, _settings(runs) | {"gamma": gamma, "trials": trials}, numbers
 
 

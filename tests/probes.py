@@ -24,4 +24,5 @@ aim = Task(lambda key: (0, ONE), lambda state, a, key: (state, ONE, -((a[0] - 0.
 bandit = Task(
     lambda key: (jax.random.randint(key, (), 0, 2), ONE), lambda arm, a, key: (arm, ONE, a == arm, True), 2, 1
 )
-broken = Task(lambda key: (0, ONE), lambda state, action, key: (state, ONE, jnp.nan, False), 2, 3)
+# Its reward is NaN, and its state is a key, which a checkpoint must also hold.
+broken = Task(lambda key: (key, ONE), lambda own, action, key: (key, ONE, jnp.nan, False), 2, 3)

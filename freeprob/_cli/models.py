@@ -86,7 +86,7 @@ class _Jacobian(_Model):
     weight_variance: Maybe[float] = None
     """The default is the critical one."""
     bias_variance: Maybe[float] = None
-    """In place of --variance, which then follows from it."""
+    """In place of --variance, which then follows from it. With --weight-variance alone it is 0."""
 
     def verdict(self, **options: Any) -> Any:
         options |= {name: getattr(self, name) for name in ("variance", "weight_variance", "bias_variance")}

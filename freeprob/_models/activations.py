@@ -12,7 +12,7 @@ from freeprob._checks import Array, choice
 from freeprob._measures.density import from_density
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
-from freeprob._roots import ConvergenceError
+from freeprob._roots import EPS, ConvergenceError
 
 Activation = str | Callable[[Any], Any]
 # They use operators and array methods alone, so that they serve NumPy and JAX.
@@ -43,9 +43,9 @@ def squared_slopes(activation: Activation, q: float) -> Law:
         return Discrete(*_gaussian_rule(lambda z: _in_jax(activation, 1, z * q**0.5) ** 2))
     if activation == "tanh":
         return from_density(partial(_tanh_density, q), (np.cosh(_REACH * q**0.5) ** -4, 1))
-    if activation == "hard-tanh":
+    if activation == "hard-tanh" and erfc((2 * q) ** -0.5) > EPS:
         return Discrete([0, 1], [erfc((2 * q) ** -0.5), erf((2 * q) ** -0.5)])
-    return PointMass(1) if activation == "linear" else Discrete([0, 1])
+    return Discrete([0, 1]) if activation == "relu" else PointMass(1)
 
 
 def _tanh_density(q: float, t: Array) -> Array:

@@ -18,7 +18,7 @@ def attention_law(beta: float, ratio: float = 1) -> Law:
     9.009543
     """
     value = positive("beta", beta)
-    require("beta", value, (value >= 1e-20) & (value <= 10), "between 1e-20 and 10")
+    require("beta", value, (value >= 1e-20) & (value <= 6), "between 1e-20 and 6")
     linear = single("beta", value) ** 2
     nonlinear = linear**2 / 2 * hyp1f1(1, 3, linear)  # θ₁ − θ₂, without cancellation
     return free_multiply(nonlinear + linear * MarchenkoPastur(ratio), MarchenkoPastur(1))

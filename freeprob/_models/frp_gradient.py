@@ -8,14 +8,15 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from freeprob._checks import positive, whole
+from freeprob._measures.law import Law
 
 
 def jax_effective_dimension(eigenvalues: Any, n: Any, ell: Any, gamma: Any) -> Array:
     """`effective_dimension` for a 1-D array of eigenvalues, under `jax.grad`, `jit` and `vmap`.
 
     Derivatives of any order, in gamma and the eigenvalues, come from the implicit function theorem and not from the
-    solver's steps. The result has the precision of its inputs. n, ell and gamma broadcast. Inside a transformation, a
-    bad value raises when the code runs.
+    solver's steps. It computes in float32 unless JAX's x64 is on, and gamma must then be at least 1e-15 of the
+    largest eigenvalue. n, ell and gamma broadcast. Inside a transformation, a bad value raises when the code runs.
 
     >>> slope = jax.grad(jax_effective_dimension, argnums=3)(jnp.array([1.0]), 1, 1, 1.0)  # of 1/(1 + γ)
     >>> round(float(slope), 6)
@@ -24,6 +25,8 @@ def jax_effective_dimension(eigenvalues: Any, n: Any, ell: Any, gamma: Any) -> A
     for check, name, value in ((whole, "n", n), (whole, "ell", ell), (positive, "gamma", gamma)):
         if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
             check(name, value)
+    if isinstance(eigenvalues, Law):
+        raise TypeError("eigenvalues must be an array; for a law, pass its quantiles")
     t, gamma = jnp.asarray(eigenvalues), jnp.asarray(gamma)
     if t.ndim != 1 or not t.size or jnp.iscomplexobj(t):
         raise ValueError(f"eigenvalues must be a non-empty real 1-D array, got {t.dtype} of shape {t.shape}")
@@ -33,7 +36,10 @@ def jax_effective_dimension(eigenvalues: Any, n: Any, ell: Any, gamma: Any) -> A
     valid = (
         (t >= -rounding).all() & (t.max() < jnp.inf) & ((gamma > 0) & (gamma < jnp.inf) & (n >= 1) & (ell >= 1)).all()
     )
-    message = "the eigenvalues must be finite and at least 0, gamma positive, and n and ell at least 1"
+    valid &= (gamma >= (least := 1e-15 if dtype == jnp.float32 else 1e-120) * t.max()).all()  # or slopes overflow
+    message = (
+        f"eigenvalues must be finite and at least 0, gamma over {least:g} of the largest, and n and ell at least 1"
+    )
     if not isinstance(valid, jax.core.Tracer) and not valid:
         raise ValueError(message)
     return _shares(eqx.error_if(t - lax.stop_gradient(jnp.minimum(t, 0)), ~valid, message), n, ell, gamma)

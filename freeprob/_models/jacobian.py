@@ -24,6 +24,8 @@ class Network(NamedTuple):
 
     def law(self) -> Law:
         layer = self.weight_variance * squared_slopes(self.activation, self.variance)
+        if not layer.mean():
+            raise ValueError("the activation's slope is 0 everywhere")
         if abs(self.depth * np.log10(layer.mean())) > 50:
             raise ValueError(f"each layer scales JJᵀ by {layer.mean():.3g}, which passes 1e±50 at depth {self.depth}")
         layer = free_multiply(layer, MarchenkoPastur(1)) if self.weights == "gaussian" else layer
@@ -50,7 +52,7 @@ def jacobian_law(
         weights: "orthogonal" (σ_w times a Haar matrix) or "gaussian" (entries of variance σ_w²/d).
         variance: q, from which σ_b² follows. The default is 1. It lies between 1e-6 and 1e4, or 10 for tanh.
         weight_variance: σ_w². The default is the critical one, 1/E φ′², at which JJᵀ has mean 1.
-        bias_variance: σ_b², in place of `variance`, which then follows from it.
+        bias_variance: σ_b², in place of `variance`, which then follows from it. With `weight_variance` alone it is 0.
 
     >>> mu = jacobian_law(10, "relu", "gaussian")
     >>> round(mu.mean(), 9), round(mu.var(), 9), mu.cdf(0)
@@ -70,6 +72,11 @@ def network(
 
     most = 10 if activation == "tanh" else 1e4  # beyond it, too many of tanh's squared slopes are below 1e-40
 
+    if gain and q is None and bias is None:
+        bias = 0.0
+    if activation in ("linear", "relu") and bias == 0:  # the slopes are the same at any variance, so it may drift
+        return Network(depth, activation, weights, 1.0, gain or 1 / squared_slopes(activation, 1).mean(), 0.0)
+
     def gain_at(q: float) -> float:
         if not (mean := 1 / gain if gain else squared_slopes(activation, q).mean()):
             raise ValueError("the activation's slope is 0 everywhere")
@@ -86,8 +93,8 @@ def network(
         require("variance", given, inside, f"between {LEAST_VARIANCE:g} and {most:g}")
         if (bias := room(q := single("variance", given))) < 0:
             raise ValueError(
-                f"a variance of {q:g} is no fixed point: it grows even without biases. Lower weight_variance, or "
-                "give bias_variance to have the fixed point found"
+                f"a variance of {q:g} is no fixed point: at weight_variance = {gain_at(q):.3g} it grows even without "
+                "biases. Give a lower weight_variance, or another variance"
             )
         return Network(depth, activation, weights, q, gain_at(q), bias)
 
@@ -100,6 +107,10 @@ def network(
                 break
             q = far
         else:
-            outcome = f"falls below {LEAST_VARIANCE:g}; raise" if side > 0 else f"grows past {most:g}; lower"
-            raise ValueError(f"there is no fixed point: the variance {outcome} weight_variance or bias_variance")
+            outcome = (
+                f"falls below {LEAST_VARIANCE:g}, where layers are linear; raise"
+                if side > 0
+                else f"grows past {most:g}; lower"
+            )
+            raise ValueError(f"no fixed point is in range: the variance {outcome} weight_variance or bias_variance")
     return Network(depth, activation, weights, q, gain_at(q), spread)

@@ -15,16 +15,15 @@ from freeprob._roots import EPS, ConvergenceError, solve_increasing
 
 @dataclass(frozen=True, eq=False)
 class RidgeRisk:
-    """The two parts of the excess risk, and the degrees of freedom Tr[Σ̂(Σ̂ + λ)⁻¹] as a share of the features."""
+    """The test error beyond the noise is `risk` = `bias` + `variance`.
+
+    `degrees_of_freedom` is Tr[Σ̂(Σ̂ + λ)⁻¹]/d, a share of the features like `effective_dimension`.
+    """
 
     bias: Any
     variance: Any
     degrees_of_freedom: Any
-
-    @property
-    def risk(self) -> Any:
-        """The test error beyond the noise: bias + variance."""
-        return self.bias + self.variance
+    risk: Any
 
 
 def ridge_risk(
@@ -62,7 +61,7 @@ def ridge_risk(
         slack[shrunk] = (ridge[shrunk] + ratio[shrunk] * missed[shrunk]) / kappa
     with np.errstate(all="ignore"):
         bias, variance = (np.where(top > 0, top / slack, 0) for top in (signal * missed, noise * ratio * second))
-    return RidgeRisk(*(unwrap(values.reshape(arrays[0].shape)) for values in (bias, variance, first)))
+    return RidgeRisk(*(unwrap(values.reshape(arrays[0].shape)) for values in (bias, variance, first, bias + variance)))
 
 
 def checked_ridge(covariance: Any, ratio: Any, ridge: Any, signal: Any, noise: Any) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ from freeprob._simulation.ensembles import batch_map, gaussian, matmul
 from freeprob._simulation.runner import DEFAULT_MEMORY, MAX_COUNT, Estimate, plan, run_trials
 from freeprob._simulation.spectra import quantiles
 
+LEAST_BIAS = 1e-20  # as a share of the signal's variance: below it a fit has only rounding
 _TARGETS = 16  # responses fitted to each design
 
 
@@ -34,7 +35,7 @@ def simulate_ridge_risk(
     progress: bool = True,
     executor: Executor | None = None,
 ) -> Estimate:
-    """Estimate `ridge_risk` from regressions on d features. `mean` and `stderr` each have its three fields.
+    """Estimate `ridge_risk` from regressions on d features. `mean` and `stderr` each have its fields.
 
     The covariance has the law's d mid-quantiles as eigenvalues, and there are d/ratio samples, rounded. The other
     keywords are those of `simulate_effective_dimension`.
@@ -64,17 +65,23 @@ def fit_many(
     executor: Executor | None,
     advance: Callable[[float], None],
 ) -> Array:
-    """The means and then the standard errors, each of bias, variance and degrees of freedom."""
+    """The means and then the standard errors, each of bias, variance, degrees of freedom and risk."""
     (ratio, ridge, signal, noise), d, seed = arrays, spectrum.size, count("seed", seed, 0)
-    results, runs = np.empty((2, 3, *ratio.shape)), []
+    results, runs = np.empty((2, 4, *ratio.shape)), []
     for value in np.unique(ratio):
         chosen, samples = ratio == value, int(sample_counts(d, value))
         size = 64 * (d + _TARGETS) * (samples + _TARGETS) + 64 * int(chosen.sum())
         runs.append((chosen, samples, plan(d, trials, 1, size, 1, memory, executor)))
     for chosen, samples, cuts in runs:
         draw = partial(_fits, spectrum=spectrum, ridges=ridge[chosen], samples=samples)
-        results[:, :, chosen] = run_trials(draw, np.asarray, trials, (seed, d, samples), cuts, advance)
-    return results * np.stack([signal, noise, np.ones_like(noise)])
+        measure = partial(_weighted, signal=signal[chosen], noise=noise[chosen])
+        results[:, :, chosen] = run_trials(draw, measure, trials, (seed, d, samples), cuts, advance)
+    return results
+
+
+def _weighted(rows: Array, signal: Array, noise: Array) -> Array:
+    bias, variance = signal * rows[:, 0], noise * rows[:, 1]
+    return np.stack([bias, variance, rows[:, 2], bias + variance], axis=1)
 
 
 @partial(jax.jit, static_argnames="samples")
@@ -92,7 +99,9 @@ def _fits(key: jax.Array, numbers: Array, spectrum: Any, ridges: Any, samples: i
             gain = jnp.where(s > 1e-13 * s[0], s / (s * s + samples * ridge), 0)
             miss = matmul(vt.T, gain[:, None] * responses).at[:, :_TARGETS].subtract(theta)
             bias, variance = matmul(spectrum, miss**2).reshape(2, -1).mean(axis=1)
-            return jnp.stack([jnp.where(bias > 1e-20 * spectrum.sum(), bias / d, 0), variance, jnp.sum(s * gain) / d])
+            return jnp.stack(
+                [jnp.where(bias > LEAST_BIAS * spectrum.sum(), bias / d, 0), variance, jnp.sum(s * gain) / d]
+            )
 
         return jax.lax.map(fitted, ridges).T
 

@@ -81,7 +81,7 @@ def verify_spectra(
     """
     level, seed, (low, high) = checked_level(level), count("seed", seed, 0), law.support()
     if low == high and width is None:
-        raise ValueError(f"{name} has the single value {low:g}, so there is no spread to compare; give a width")
+        raise ValueError(f"{name} has the single value {low:g}, so there is no spread to compare")
     x, width = broadcast(
         x=np.linspace(low, high, 13) if x is None else finite("x", x),
         width=positive("width", (high - low) / 12 if width is None else width),
@@ -101,6 +101,8 @@ def verify_spectra(
     claim = own if prediction is None else smoothed(as_law(prediction, "prediction"))
     for least in (smallest << k for k in range(5)):
         chosen, counts = schedule(least, sizes, trials, np.full(x.shape, max(1, 2**14 // least**2)))
+        if chosen[0] < tails:
+            raise ValueError(f"{name} has heavy tails, so a verdict needs sizes of at least {tails:,.0f}")
         plans = [plan_for(stretch, d, int(row.max()), memory, executor) for d, row in zip(chosen, counts, strict=True)]
         models = [model_at(d) for d in chosen]
         offsets = np.array([smoothed(model.law) - own for model in models])
@@ -121,5 +123,7 @@ def verify_spectra(
     doubts = np.array([offset * (1 / d + abs(offset) / own) for d, offset in zip(chosen, offsets, strict=True)])
     slope = (means[0] - offsets[0] - means[-1] + offsets[-1]) / (1 / chosen[0] - 1 / chosen[-1])
     doubts = np.hypot(doubts, np.multiply.outer(tails / np.square(chosen), slope))
+    # No sample shows an event rarer than once in all trials, and one moves an eigenvalue.
+    doubts = np.hypot(doubts, np.multiply.outer(1 / np.multiply(chosen, draws), 1 / (np.pi * width)))
     quantity, parameters = f"smoothed density for {name}", {"width": width, "x": x}
     return judge(quantity, parameters, claim, chosen, counts, means - offsets, stderrs, doubts, level)

@@ -48,6 +48,7 @@ def verify_jacobian(
     """
     net = network(depth, activation, weights, variance, weight_variance, bias_variance)
     law, called = net.law(), getattr(activation, "__name__", activation)
-    name = f"the Jacobian of {net.depth} {called} layers with {weights} weights"
+    scales = "variance {:.3g}, weight variance {:.3g}, bias variance {:.3g}".format(*net[3:])
+    name = f"the Jacobian of {net.depth} {called} layers with {weights} weights ({scales})"
     least = 32 * math.ceil(net.depth / 8)  # the corrections go with depth/d
     return verify_spectra(name, law, lambda d: MatrixModel(law, jacobian_draw(net, d)), 1, least, 0, **options)

@@ -94,7 +94,7 @@ def checked_level(level: Any) -> float:
 def schedule(least: int, sizes: Any, trials: int | None, effort: Any = 1) -> tuple[list[int], Array]:
     """The user's sizes, or multiples of `least`, and a row of trials for each. `effort` scales the default."""
     if sizes is None:
-        sizes = least * np.array([1, 2, 4, 8] if least <= 24 else [1, 2, 3, 4])
+        sizes = [least * k for k in ([1, 2, 4, 8] if least <= 24 else [1, 2, 3, 4])]
         if sizes[-1] > MAX_DEFAULT_SIZE:
             raise ValueError(
                 f"a verdict here needs sizes up to d = {sizes[-1]:,}, past the default limit of "

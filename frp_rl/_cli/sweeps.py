@@ -30,7 +30,8 @@ _Axes: Any = make_dataclass("_Axes", [_axis(setting.name, setting.type) for sett
 class Sweep:
     """Train and test every combination of settings. The same command skips finished runs and resumes the others.
 
-    Every setting of train is a flag here too, and takes several values. Flags override the --grid file.
+    Every setting of train is a flag here too, and takes several values, except that the values of --encoder, --head
+    and --s5-steps make up one setting. Flags override the --grid file.
 
     Example: frp-rl sweep --env cartpole repeat-first --memory gru s5 --ell 1 2 --seed 0 1 2 --out runs/sweep
     """
@@ -60,6 +61,8 @@ class Sweep:
         from frp_rl._sweep.cost import core_seconds
         from frp_rl._sweep.results import unfinished
 
+        if self.scheduler == "":
+            raise ValueError("--scheduler needs an address, such as tcp://host:8786")
         if self.scheduler and self.workers is not None:
             raise ValueError("--workers counts local processes, so it does not go with --scheduler")
         flags = {
@@ -82,7 +85,9 @@ class Sweep:
             with pool as submit:
                 waiting, start = unfinished(self.out, configs, record=True), time.monotonic()
                 for number, (name, error) in enumerate(workers.execute(self.out, waiting, submit), 1):
-                    left = timedelta(seconds=round((time.monotonic() - start) * (len(waiting) / number - 1)))
+                    left = timedelta(
+                        seconds=round((time.monotonic() - start) * (len(waiting) - number) / max(number, processes))
+                    )
                     outcome = f"FAILED: {error}" if error else "finished"
                     print(f"{number}/{len(waiting)}, about {left} left. {name} {outcome}", file=sys.stderr)
                     failed |= {name: error} if error else {}
@@ -127,13 +132,17 @@ class Report:
         if self.summary:
             if self.summary.suffix != ".json" or self.summary.name in (MANIFEST, "config.json", "result.json"):
                 raise ValueError(f"--summary needs a .json name that runs and sweeps do not use, got {self.summary}")
+            if self.summary.exists() and not self.summary.read_bytes().startswith(b'{"format_version": 1, "runs"'):
+                raise ValueError(f"{self.summary} exists and is not a summary; choose another name")
             write_summary(self.summary, runs)
         rows = table(runs.values(), self.compare)
+        if any(row["ell"] > 1 and row["seeds"] and row["frp_minus_rp"] is None for row in rows):
+            print("FRP minus RP needs runs at ell = 1 with the same seeds and other settings", file=sys.stderr)
         if missing:
             names = ", ".join(missing[:20]) + " and more, which --json lists" * (len(missing) > 20)
             print(f"{len(missing)} of {len(runs)} runs are missing; the same sweep resumes {names}", file=sys.stderr)
         if self.json:
             print_document("report", {"compare": self.compare, "missing": missing, "rows": rows})
         else:
-            print(render(rows, self.format))
+            print(render(rows, self.format, self.compare))
         return 0

@@ -25,7 +25,7 @@ def read_grids(path: Path) -> list[dict[str, Any]]:
     if not common:
         raise ValueError(f"{path} holds no settings")
     grids = common.pop("grid", [{}])
-    if not isinstance(grids, list) or not all(isinstance(grid, dict) for grid in grids):
+    if not isinstance(grids, list) or not grids or not all(isinstance(grid, dict) for grid in grids):
         raise ValueError(f"in {path}, start each grid with [[grid]]")
     return [common | grid for grid in grids]
 
@@ -41,6 +41,8 @@ def expand(grids: Sequence[Mapping[str, Any]]) -> list[Config]:
 
 
 def _values(key: str, value: Any) -> list[Any]:
+    if key in ("out", "workers", "scheduler", "timeout"):
+        raise ValueError(f"{key} is not a setting of the runs; pass --{key} to the command")
     if key not in _KEYS:
         close = difflib.get_close_matches(key, _KEYS, 1)
         hint = f"did you mean {close[0]}?" if close else "the keys are the flags of frp-rl train, with _ for -"

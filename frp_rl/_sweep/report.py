@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -13,25 +13,27 @@ from scipy import special
 from freeprob._checks import Array
 from freeprob._table import format_table
 from frp_rl._config import Config
-from frp_rl._sweep.results import Result, Run
+from frp_rl._sweep.results import Run
 
 LEVEL, RESAMPLES, LEAST_SEEDS = 0.95, 20_000, 3
 _OWN_COLUMNS = ("env", "memory", "ell", "seed")
 
 
-def by_setting(runs: Iterable[Run]) -> dict[Config, list[Result | None]]:
-    """The runs that differ only in their seeds."""
-    groups: dict[Config, list[Result | None]] = {}
+def by_setting(runs: Iterable[Run]) -> dict[Config, dict[int, Any]]:
+    """The results of runs that differ only in their seeds, by seed."""
+    groups: dict[Config, dict[int, Any]] = {}
     for config, result in sorted(runs, key=lambda run: (run.config.env, run.config.memory, run.config.ell)):
-        groups.setdefault(replace(config, seed=0), []).append(result)
+        groups.setdefault(replace(config, seed=0), {})[config.seed] = result
     return groups
 
 
-def differences(configs: Iterable[Config]) -> dict[Config, str]:
+def differences(configs: Iterable[Config], hidden: Collection[str] = ()) -> dict[Config, str]:
     """For each, the settings that vary among them and have no column, as text."""
     values = {config: asdict(config) for config in configs}
     names = [name for name in asdict(Config()) if len({one[name] for one in values.values()}) > 1]
-    return {c: " ".join(f"{k}={one[k]}" for k in names if k not in _OWN_COLUMNS) for c, one in values.items()}
+    return {
+        c: " ".join(f"{k}={one[k]}" for k in names if k not in (*_OWN_COLUMNS, *hidden)) for c, one in values.items()
+    }
 
 
 def mean_and_error(values: Any) -> tuple[Any, Any]:
@@ -41,40 +43,45 @@ def mean_and_error(values: Any) -> tuple[Any, Any]:
     return values.mean(axis=0).tolist() if len(values) else None, error
 
 
-def interval(first: Array, second: Array) -> list[float]:
-    """For the difference of means: a bootstrap's percentiles, widened for few seeds (Hesterberg, 2015)."""
-    rng, seeds = np.random.default_rng(0), min(len(first), len(second))
-    a, b = (rng.choice(np.sort(values), (RESAMPLES, len(values))).mean(axis=1) for values in (first, second))
-    tail = special.ndtr(special.stdtrit(seeds - 1, (1 - LEVEL) / 2) * (seeds / (seeds - 1)) ** 0.5)
-    return np.quantile(a - b, [tail, 1 - tail]).tolist()
+def interval(gaps: Array) -> list[float]:
+    """For their mean: a bootstrap's percentiles, which few seeds make too narrow, stretched as Student's t would be."""
+    seeds, tail = len(gaps), (1 - LEVEL) / 2
+    means = np.random.default_rng(0).choice(np.sort(gaps), (RESAMPLES, seeds)).mean(axis=1)
+    stretch = special.stdtrit(seeds - 1, tail) / special.ndtri(tail) * (seeds / (seeds - 1)) ** 0.5
+    return (gaps.mean() + stretch * (np.quantile(means, [tail, 1 - tail]) - gaps.mean())).tolist()
 
 
 def table(runs: Iterable[Run], compare: str = "return") -> list[dict[str, Any]]:
-    groups = by_setting(runs)
-    tests = {config: [result.evaluation for result in results if result] for config, results in groups.items()}
-    field = "total_return" if compare == "return" else "mmer"
-    scores = {config: np.array([getattr(test, field) for test in some]) for config, some in tests.items()}
-    rows = []
+    groups, rows = by_setting(runs), []
+
+    def scores(config: Config, field: str) -> dict[int, float]:
+        found = {seed: getattr(result.evaluation, field) for seed, result in groups.get(config, {}).items() if result}
+        return {seed: value for seed, value in found.items() if value is not None}
+
     for config, settings in sorted(differences(groups).items(), key=lambda item: (item[0].env, item[1])):
-        own, baseline = scores[config], scores.get(replace(config, ell=1), np.empty(0))
-        seeds = min(len(own), len(baseline)) if config.ell > 1 else 0
+        returns, chances, mmers = (list(scores(config, field).values()) for field in ("total_return", "chance", "mmer"))
         row: dict[str, Any] = {"task": "+".join(config.env), "settings": settings, "memory": config.memory}
-        row |= {"ell": config.ell, "seeds": len(own), "missing": len(groups[config]) - len(own)}
-        row["return"], row["return_stderr"] = mean_and_error([test.total_return for test in tests[config]])
-        row["chance"] = mean_and_error([test.chance * config.trials for test in tests[config]])[0]
-        row["mmer"], row["mmer_stderr"] = mean_and_error([test.mmer for test in tests[config]])
-        row["frp_minus_rp"] = float(own.mean() - baseline.mean()) if seeds else None
-        row["low"], row["high"] = interval(own, baseline) if seeds >= LEAST_SEEDS else (None, None)
+        row |= {"ell": config.ell, "seeds": len(returns), "missing": len(groups[config]) - len(returns)}
+        row["return"], row["return_stderr"] = mean_and_error(returns)
+        row["chance"] = mean_and_error(np.multiply(chances, config.trials))[0]
+        row["mmer"], row["mmer_stderr"] = mean_and_error(mmers)
+        # One seed gives RP and FRP the same initial weights and test episodes, so they are compared in pairs.
+        frp, rp = (
+            scores(one, "mmer" if compare == "mmer" else "total_return") for one in (config, replace(config, ell=1))
+        )
+        gaps = np.array([frp[seed] - rp[seed] for seed in frp if seed in rp and config.ell > 1])
+        row["frp_minus_rp"] = mean_and_error(gaps)[0]
+        row["low"], row["high"] = interval(gaps) if len(gaps) >= LEAST_SEEDS else (None, None)
         rows.append(row)
     return rows
 
 
-def render(rows: list[dict[str, Any]], style: str) -> str:
+def render(rows: list[dict[str, Any]], style: str, compare: str = "return") -> str:
     if style == "csv":
         writer = csv.writer(text := io.StringIO(), lineterminator="\n")
         writer.writerows([rows[0], *([_inert(cell) for cell in row.values()] for row in rows)])
         return text.getvalue().rstrip("\n")
-    cells = [_cells(row) for row in rows]
+    cells = [_cells(row, compare) for row in rows]
     columns = {name: [row[name] for row in cells] for name in cells[0] if any(row[name] for row in cells)}
     if style == "text":
         return format_table(columns)
@@ -99,7 +106,7 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
-def _cells(row: dict[str, Any]) -> dict[str, str]:
+def _cells(row: dict[str, Any], compare: str) -> dict[str, str]:
     def number(name: str) -> str:
         return "" if row[name] is None else f"{row[name]:z.2f}".replace("-", "−")
 
@@ -111,6 +118,6 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
         "return": with_error("return"),
         "chance": number("chance"),
         "MMER": with_error("mmer"),
-        "FRP − RP": number("frp_minus_rp"),
+        "FRP − RP" + " in MMER" * (compare == "mmer"): number("frp_minus_rp"),
         f"{LEVEL:.0%} interval": "" if row["low"] is None else f"[{number('low')}, {number('high')}]",
     }

@@ -3,22 +3,28 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import accumulate, count
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+import freeprob
+from freeprob._checks import finite
 from frp_rl._config import Config
 from frp_rl._evaluation import Evaluation
-from frp_rl._files import read_document, write_document
+from frp_rl._files import read_document, stored_config, stored_form, write_document
 
 MANIFEST, RESULT = "sweep.json", "result.json"
 
 
 class Result(NamedTuple):
     evaluation: Evaluation
-    curve: dict[str, list[float]]  # steps, train_mmer and test_mer, at each test
+    curve: dict[
+        str, list[float | None]
+    ]  # steps, train_mer, train_mmer and test_mer at each test; None without episodes
+    d: int
+    freeprob: str  # the version that tested it
 
 
 class Run(NamedTuple):
@@ -33,7 +39,10 @@ def read_sweep(path: Path) -> dict[str, Run]:
     runs = read_document(path if path.is_file() else path / MANIFEST, _runs)
     for name, run in runs.items():
         if (stored := path / name / RESULT).is_file():
-            runs[name] = Run(run.config, read_document(stored, _result))
+            try:
+                runs[name] = Run(run.config, read_document(stored, _result))
+            except ValueError as error:
+                raise ValueError(f"{error}. If it is damaged, delete it, and the sweep will make it again") from None
     return runs
 
 
@@ -41,31 +50,35 @@ def _runs(document: Any) -> dict[str, Run]:
     if strange := [name for name in document["runs"] if not re.fullmatch(r"[\w+-]+", name)]:
         raise ValueError(f"{strange[0]!r} is not the name of a run")
     return {
-        name: Run(Config(**entry["config"]), _result(entry) if "evaluation" in entry else None)
+        name: Run(stored_config(entry["config"]), _result(entry) if "evaluation" in entry else None)
         for name, entry in document["runs"].items()
     }
 
 
 def _result(entry: Any) -> Result:
-    return Result(Evaluation(**entry["evaluation"]), entry["curve"])
+    evaluation = Evaluation(**entry["evaluation"])
+    finite("a run's return and chance", [evaluation.total_return, evaluation.chance])
+    return Result(evaluation, entry["curve"], entry["d"], entry["freeprob"])
 
 
 def _entry(result: Result | None) -> dict[str, Any]:
-    return {"evaluation": asdict(result.evaluation), "curve": result.curve} if result else {}
+    return result._asdict() | {"evaluation": asdict(result.evaluation)} if result else {}
 
 
 def write_summary(path: Path, runs: dict[str, Run]) -> None:
-    entries = {name: {"config": asdict(run.config)} | _entry(run.result) for name, run in runs.items()}
+    entries = {name: {"config": stored_form(run.config)} | _entry(run.result) for name, run in runs.items()}
     write_document(path, {"runs": entries}, indent=None)
 
 
-def write_result(folder: Path, evaluation: Evaluation, history: list[dict[str, Any]]) -> None:
-    best = accumulate((row["train_mer"] if row["episodes"] else -1e300 for row in history), max)
-    rows = [row | {"train_mmer": top if top > -1e300 else 0} for row, top in zip(history, best, strict=True)]
-    curve = {
-        key: [round(row[key], 5) for row in rows if "test_mer" in row] for key in ("steps", "train_mmer", "test_mer")
-    }
-    write_document(folder / RESULT, _entry(Result(evaluation, curve)))
+def write_result(folder: Path, evaluation: Evaluation, history: list[dict[str, Any]], d: int) -> None:
+    best, rows = None, []
+    for row in history:
+        train = round(row["train_mer"], 5) if row["episodes"] else None
+        best = max((value for value in (best, train) if value is not None), default=None)
+        if "test_mer" in row:
+            rows.append((row["steps"], train, best, round(row["test_mer"], 5) if row["test_episodes"] else None))
+    curve = {name: [row[k] for row in rows] for k, name in enumerate(["steps", "train_mer", "train_mmer", "test_mer"])}
+    write_document(folder / RESULT, _entry(Result(evaluation, curve, d, freeprob.__version__)))
 
 
 def unfinished(folder: Path, configs: Sequence[Config], *, record: bool) -> dict[str, Config]:

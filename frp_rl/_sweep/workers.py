@@ -1,5 +1,6 @@
 """Run a sweep in local processes, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import shutil
@@ -11,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -21,6 +23,7 @@ from filelock import FileLock, Timeout
 
 from frp_rl._config import Config
 from frp_rl._evaluation import evaluate
+from frp_rl._ppo import Trainer
 from frp_rl._run import train
 from frp_rl._sweep.results import MANIFEST, RESULT, write_result
 
@@ -31,32 +34,32 @@ def execute(folder: Path, runs: dict[str, Config], submit: Submit) -> Iterator[t
     """The name of each run as it ends, and why it failed, if it did."""
     futures = {submit(folder.resolve() / name, config): name for name, config in runs.items()}
     for future in as_completed(futures):
-        error = "it was cancelled" if future.cancelled() else future.exception()
+        if future.cancelled():
+            raise ConnectionError("the scheduler has gone; start it again, and the same command resumes the sweep")
+        error = future.exception()
         yield futures[future], None if error is None else " ".join(str(error).split()) or repr(error)
 
 
 def _job(folder: Path, config: Config) -> None:
     if not (folder.parent / MANIFEST).is_file():
         raise FileNotFoundError(f"a worker cannot see {folder.parent}; all workers must share it, under that path")
-    if not (folder / RESULT).exists():
-        devices = jax.local_devices()
-        with _slot(folder.parent / ".slots") as slot, jax.default_device(devices[slot % len(devices)]):
+    devices = jax.local_devices()
+    folder.mkdir(exist_ok=True)
+    # A worker of an interrupted sweep may still be on this run, so wait for it.
+    with FileLock(folder / ".job-lock"), jax.default_device(devices[_slot()[0] % len(devices) if devices[1:] else 0]):
+        if not (folder / RESULT).exists():
             history = train(config, folder, progress=False)
-            write_result(folder, evaluate(folder, seed=config.seed), history)
+            write_result(folder, evaluate(folder, seed=config.seed), history, Trainer(config)._env._d)
 
 
-@contextmanager
-def _slot(locks: Path) -> Iterator[int]:
-    """The least number that no other job on this host holds, so that each takes a device of its own."""
-    locks.mkdir(exist_ok=True)
+@cache
+def _slot() -> tuple[int, Any]:
+    """The least number that no other worker on this host holds. It is kept, as JAX keeps a GPU's memory."""
+    (locks := Path.home() / ".cache" / "frp_rl").mkdir(parents=True, exist_ok=True)
     for slot in count():
-        try:
-            lock = FileLock(locks / f"{socket.gethostname()}-{slot}").acquire(blocking=False)
-        except Timeout:
-            continue
-        with lock:
-            yield slot
-        return
+        with suppress(Timeout):
+            return slot, FileLock(locks / f"{socket.gethostname()}-{slot}", thread_local=False).acquire(blocking=False)
+    raise AssertionError
 
 
 def _cores() -> list[int]:
@@ -80,10 +83,10 @@ def local_workers(workers: int) -> Iterator[Submit]:
     shares, own = iter([_cores()[k::workers] or _cores() for k in range(workers)]), threading.local()
 
     def in_process(folder: Path, config: Config) -> None:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (own.cores, cache)) as process:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (own.cores, compiled)) as process:
             process.submit(_job, folder, config).result()
 
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as compiled:
         threads = ThreadPoolExecutor(workers, initializer=lambda: setattr(own, "cores", next(shares)))
         try:
             yield lambda *job: threads.submit(in_process, *job)
@@ -94,11 +97,11 @@ def local_workers(workers: int) -> Iterator[Submit]:
             threads.shutdown()
 
 
-def _prepare(cores: list[int], cache: str) -> None:
+def _prepare(cores: list[int], compiled: str) -> None:
     with suppress(AttributeError):  # only Linux has it
         os.sched_setaffinity(0, cores)
     # Seeds share their compiled code.
-    jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", cache))
+    jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", compiled))
 
     def end_with(parent: Any) -> None:
         wait([parent.sentinel])
@@ -113,6 +116,8 @@ def cluster_workers(address: str, timeout: float) -> Iterator[Submit]:
         from distributed import Client
     except ImportError:
         raise ValueError('--scheduler needs Dask: install the extra, with pip install ".[cluster]"') from None
+    for name in ("distributed", "distributed.client"):  # their tracebacks would bury our one line
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError):

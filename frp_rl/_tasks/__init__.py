@@ -18,7 +18,6 @@ _FAMILIES: dict[str, tuple[Callable[..., Task], list[tuple[int, ...]]]] = {
 }
 
 
-@cache
 def make_task(name: str) -> Task:
     """A built-in task, which is easy unless the name ends in -medium or -hard, or your own as "module:variable".
 
@@ -34,6 +33,11 @@ def make_task(name: str) -> Task:
         if not isinstance(task, Task):
             raise TypeError(f"{name} must be a frp_rl.Task, got {type(task).__name__}")
         return task
+    return _built_in(name)
+
+
+@cache
+def _built_in(name: str) -> Task:
     family, _, level = name.rpartition("-") if name.endswith(_LEVELS) else (name, "", "easy")
     if family not in _FAMILIES or level not in _LEVELS:
         raise ValueError(

@@ -51,12 +51,17 @@ class Task:
     def observations(self) -> int:
         """The length of an observation."""
 
-        def first_step(key: jax.Array) -> list[jax.Array]:
+        def first_step(key: jax.Array) -> Any:
             state, first = self.reset(key)
             action = jnp.zeros(self.actions) if self.continuous else jnp.zeros((), int)
-            return [jnp.asarray(value) for value in (first, *self.step(state, action, key)[1:])]
+            following, *results = self.step(state, action, key)
+            return jax.tree.map(jnp.asarray, (state, following)), [jnp.asarray(value) for value in (first, *results)]
 
-        shapes = [value.shape for value in jax.eval_shape(first_step, jax.random.key(0))]
+        states, results = jax.eval_shape(first_step, jax.random.key(0))
+        before, after = jax.tree.map(lambda leaf: f"{leaf.dtype}{list(leaf.shape)}", states)
+        if before != after:
+            raise ValueError(f"a task's state must keep its types and shapes; reset gave {before}, and step {after}")
+        shapes = [value.shape for value in results]
         if len(shapes[0]) != 1 or shapes[1:] != [shapes[0], (), ()]:
             raise ValueError(
                 "a task must give vectors of one length as observations, and scalars as reward and done; reset gave "

@@ -46,12 +46,15 @@ def graph(name: str, states: int | None = None) -> Array:
     return (edges | edges.T).astype(int)
 
 
-def passive_dynamics(adjacency: ArrayLike, most: int = MAX_STATES) -> Array:
+def passive_dynamics(adjacency: ArrayLike, most: int = MAX_STATES, goal: int | None = None) -> Array:
     shape = np.shape(adjacency)
     if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= most:
         raise ValueError(f"adjacency must be a dense square matrix of 2 to {most:,} states, got the shape {shape}")
     weights = finite("adjacency", adjacency)
     require("adjacency", weights, weights >= 0, "at least 0")
+    if goal is not None and not weights[goal := count("goal", goal, -shape[0], shape[0] - 1)].any():
+        weights = weights.copy()
+        weights[goal, goal] = 1  # a terminal goal stays where it is
     if not (leaves := weights.any(axis=1)).all():
         raise ValueError(f"state {leaves.argmin()} is isolated: no edge leaves it. Give it one, or remove it")
     weights = weights / weights.max(axis=1, keepdims=True)
@@ -71,9 +74,9 @@ def solve(adjacency: ArrayLike, costs: ArrayLike, goal: int = -1, scale: float =
     >>> solution.desirability[0].item(), solution.value[0].round(6).item()
     (0.0, 3312.593784)
     """
-    passive, costs = passive_dynamics(adjacency), finite("costs", costs)
+    passive, costs = passive_dynamics(adjacency, goal=goal), finite("costs", costs)
     size, scale = len(passive), single("scale", positive("scale", scale))
-    goal = count("goal", goal, -size, size - 1) % size
+    goal = int(goal) % size
     if costs.shape[-1:] != (size,):
         raise ValueError(f"costs must have one value for each of {size} states, got the shape {costs.shape}")
     if costs.size * size > MAX_ENTRIES:

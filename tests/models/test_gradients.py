@@ -44,5 +44,5 @@ def test_float32_broadcasting_and_bad_values():
     np.testing.assert_allclose(ours, fp.effective_dimension(SPECTRUM, 2, ell, gamma), rtol=1e-5)
     with pytest.raises(ValueError, match="at least 0"):
         fp.jax_effective_dimension([1, -1], 2, 2, 0.1)
-    with pytest.raises(Exception, match="gamma positive"):
+    with pytest.raises(Exception, match="gamma over 1e-15"):
         jax.jit(fp.jax_effective_dimension)(np.ones(2), 2, 2, -1.0).block_until_ready()

@@ -75,11 +75,23 @@ def test_real_jacobians_follow_their_law_and_not_that_of_gaussian_weights():
     assert fp.verify_jacobian(3, "tanh", "orthogonal", prediction=rival, **options).pvalue < 1e-6
 
 
+@pytest.mark.slow
+def test_units_that_almost_never_saturate_raise_no_false_alarm():
+    flags = ["--activation", "hard-tanh", "--variance", "0.04", "--sizes", "8", "16", "32", "--trials", "16"]
+    assert main(["verify", "--model", "jacobian", *flags]) == 0
+
+
+@pytest.mark.parametrize(("beta", "sizes", "message"), [(2, [32, 64, 96], "heavy tails"), (4, None, "default limit")])
+def test_attention_too_sharp_for_the_sizes_gets_no_verdict(beta, sizes, message):
+    with pytest.raises(ValueError, match=message):
+        fp.verify_attention(beta, sizes=sizes)
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
         ((3, "sigmoid"), {}, "must be one of linear, relu"),
-        ((3, "relu"), {"weight_variance": 3}, "no fixed point"),
+        ((3, "relu"), {"weight_variance": 3, "variance": 1}, "no fixed point"),
         ((3, "relu"), {"bias_variance": 0.1}, "variance grows past"),
         ((3, "tanh"), {"variance": 1, "bias_variance": 0.1}, "not both"),
         ((1000, "relu"), {"weight_variance": 1}, "passes 1e±50"),

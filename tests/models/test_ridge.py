@@ -53,6 +53,7 @@ def test_fitted_regressions_pass_and_reject_isotropic_data(tmp_path):
     options = {"sizes": [32, 64, 96], "trials": 64}
     verdict = fp.verify_ridge_risk([0.2, 1.8], 2, [0, 0.1], noise=0.5, **options)
     assert verdict
+    assert fp.verify_ridge_risk([1e6], 0.5, 1e-6, sizes=[16, 32, 48], trials=32)  # a bias below rounding
     rival = fp.ridge_risk([1], 2, [0, 0.1], noise=0.5)
     assert fp.verify_ridge_risk([0.2, 1.8], 2, [0, 0.1], noise=0.5, prediction=rival, **options).pvalue < 1e-6
     assert len(verdict.plot(tmp_path / "ridge.png").axes[0].get_legend().texts) == 3

@@ -28,6 +28,10 @@ def test_the_solver_agrees_with_value_iteration(adjacency, goal):
     np.testing.assert_allclose(solution.policy, weights / weights.sum(axis=2, keepdims=True), rtol=0, atol=1e-10)
 
 
+def test_a_goal_may_be_terminal():
+    assert lsmdp.solve([[0, 1], [0, 0]], [2, 0]).value.tolist() == [2, 0]
+
+
 @pytest.mark.parametrize("cost", [0, 1e-12, 2])
 def test_a_long_path_keeps_its_digits(cost):
     solution = lsmdp.solve(lsmdp.graph("path", 1500), np.full(1500, cost))

@@ -68,6 +68,11 @@ def test_a_mixture_of_tasks_repeats_its_first_state_and_keeps_its_maps():
     turn = np.asarray(first.space.map)
     np.testing.assert_allclose(turn @ turn.mT, np.broadcast_to(np.eye(4), turn.shape), atol=1e-5)
 
+    logits = np.asarray(env.map_actions(first, jnp.tile(jnp.eye(4)[0], (300, 1))))
+    for task, (size, rest) in enumerate([(4, 0), (2, -np.inf), (1, 0)]):
+        rows = np.asarray(first.task == task)
+        np.testing.assert_allclose(logits[rows], np.where(np.arange(4) < size, turn[rows, :, 0], rest))
+
     action, mine, flags = jnp.tile(jnp.eye(4)[1], (300, 1)), np.asarray(first.task == 1), []
     for time in range(1, 7):
         state, outcome = step(state, action, jax.random.fold_in(OTHER, time), maps)

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -93,19 +94,28 @@ def test_mistakes_are_refused_and_change_nothing(run, finished, capsys):
     assert "has 4 actions, but the agent has 2" in refusal(capsys, "evaluate", run, "--env", "repeat-first")
     assert "has no config.json" in refusal(capsys, "evaluate", run.parent)
     assert_identical(run, finished)
+    (run / "config.json").write_text((finished / "config.json").read_text().replace('"trials": 4', '"trials": 5'))
+    assert "trained with other settings" in refusal(capsys, "evaluate", run)
+    (run / "config.json").write_text(json.dumps({"format_version": 1, "config": {}}))
+    assert "it lacks 'env'" in refusal(capsys, "evaluate", run)
     (run / "config.json").write_text(json.dumps({"format_version": 2}))
     assert "format version 2" in refusal(capsys, "evaluate", run)
 
 
 def test_a_nan_loss_stops_the_run(tmp_path, capsys):
     assert "the loss is nan at update 1" in refusal(capsys, *FLAGS, "--env", "probes:broken", "--out", tmp_path)
+    run = RunFolder(tmp_path)
+    state, history = run.read_checkpoint(jax.eval_shape(frp_rl.Trainer(run.read_config()).init, 0))
+    assert history == []
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.agent))
 
 
 @pytest.mark.parametrize("memory", ["gru", "s5"])
 def test_runs_stored_in_format_1_open_whole(memory):
     """Each was trained on two tasks. Its numbers were recorded when it was written."""
     folder = Path(__file__).parent / "stored" / memory
-    result, then = frp_rl.evaluate(folder, episodes=256), json.loads((folder / "evaluation.json").read_text())
+    with jax.enable_x64(memory == "gru"):
+        result, then = frp_rl.evaluate(folder, episodes=256), json.loads((folder / "evaluation.json").read_text())
     assert (result.env, result.updates, result.mmer) == (then["env"], then["updates"], then["mmer"])
     assert result.trial_returns == pytest.approx(then["trial_returns"], abs=4 * max(then["trial_stderrs"]))
     assert result.total_return > len(result.trial_returns) * result.chance + 6 * result.total_stderr

@@ -22,6 +22,7 @@ from frp_rl._cli.main import main
 from frp_rl._sweep.grid import expand, read_grids
 from frp_rl._sweep.report import interval, render, table
 from frp_rl._sweep.results import read_sweep
+from frp_rl._sweep.workers import _slot
 
 ROOT = Path(__file__).parents[2]
 SMALL = ["sweep", "--preset", "smoke", "--env", "probes:recall", "--words", "4", "--updates", "300"]
@@ -146,7 +147,7 @@ def test_the_report_s_numbers_and_formats(capsys):
         for ell in (1, 4)
     )
     rows = list(csv.DictReader(run(capsys, "report", path, "--format", "csv")[1].splitlines()))
-    (row,) = [row for row in rows if row["ell"] == "4"]
+    (row,) = [row for row in rows if (row["memory"], row["ell"]) == ("s5", "4")]
     numbers = [float(row[key]) for key in ("return", "return_stderr", "frp_minus_rp")]
     assert numbers == pytest.approx([np.mean(frp), np.std(frp, ddof=1) / 5**0.5, np.mean(frp) - np.mean(rp)])
     assert float(row["low"]) < numbers[2] < float(row["high"])
@@ -157,8 +158,23 @@ def test_the_report_s_numbers_and_formats(capsys):
     assert r"=my\_task|50\%" in render(odd, "latex")
 
 
-@pytest.mark.parametrize(("seeds", "coverage"), [(3, 0.9), (5, 0.95)])
-def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds, coverage):
-    low, high = np.transpose([interval(*pair) for pair in np.random.default_rng(0).normal(size=(300, 2, seeds))])
-    assert np.mean((low < 0) & (high > 0)) > coverage - 0.04
-    assert np.mean(high > 3) < 0.15
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds):
+    low, high = np.transpose([interval(gaps) for gaps in np.random.default_rng(0).normal(size=(400, seeds))])
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.035)
+    assert np.mean(high > 5) < 0.1
+
+
+def test_workers_on_one_host_take_different_devices(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    held = [_slot.__wrapped__() for _ in range(3)]
+    held[1][1].lock.release()
+    assert [slot for slot, _ in [*held, _slot.__wrapped__()]] == [0, 1, 2, 1]
+
+
+def test_a_summary_stored_in_format_1_opens_whole():
+    stored = json.loads((path := Path(__file__).parent / "stored/summary.json").read_text())["runs"]
+    for name, (config, result) in read_sweep(path).items():
+        assert (config.ell, result.curve) == (stored[name]["config"]["ell"], stored[name]["curve"])
+        assert vars(result.evaluation).items() >= stored[name]["evaluation"].items()
+    assert len(table(read_sweep(path).values())) == 2
