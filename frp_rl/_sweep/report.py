@@ -28,12 +28,10 @@ def by_setting(runs: Iterable[Run]) -> dict[Config, dict[int, Any]]:
 
 
 def differences(configs: Iterable[Config], hidden: Collection[str] = ()) -> dict[Config, str]:
-    """For each, the settings that vary among them and have no column, as text."""
-    values = {config: asdict(config) for config in configs}
-    names = [name for name in asdict(Config()) if len({one[name] for one in values.values()}) > 1]
-    return {
-        c: " ".join(f"{k}={one[k]}" for k in names if k not in (*_OWN_COLUMNS, *hidden)) for c, one in values.items()
-    }
+    """For each, as text, the settings that vary among them, have no column, and are not the default."""
+    values, usual = {config: asdict(config) for config in configs}, asdict(Config())
+    names = [k for k in usual if k not in (*_OWN_COLUMNS, *hidden) and len({one[k] for one in values.values()}) > 1]
+    return {c: " ".join(f"{k}={one[k]}" for k in names if one[k] != usual[k]) for c, one in values.items()}
 
 
 def mean_and_error(values: Any) -> tuple[Any, Any]:
