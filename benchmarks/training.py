@@ -37,25 +37,54 @@ def measure(memory: str) -> list:
     count, maps = config.envs // config.minibatches, trainer._maps(state.key, 0)
     actors = jax.tree.map(lambda rows: rows[:count], state.actors)
     _, rollout = jax.jit(lambda agent: roll_out(trainer._env, agent, actors, key, maps, config.steps))(state.agent)
-    arguments = state.agent, state.optimiser, actors.memory, rollout, jax.random.normal(key, rollout.value.shape)
-    step, times = jax.jit(trainer._gradient_step), []
-    for _ in range(8):
-        start = time.process_time()
-        jax.block_until_ready(step(*arguments))
-        times.append(time.process_time() - start)
-    cpu, wall = np.median(times[1:]), seconds(lambda: jax.block_until_ready(step(*arguments)), 3)
+    batch = actors.memory, rollout, jax.random.normal(key, rollout.value.shape)
+
+    def step_seconds(steps: int) -> np.ndarray:
+        """CPU and wall time. Training runs its steps in one loop, which takes its memory from the system once."""
+
+        @jax.jit
+        def descend(learner, batch):
+            return jax.lax.scan(lambda now, _: trainer._gradient_step(*now, *batch), learner, length=steps)
+
+        clocks = []
+        for _ in range(6):
+            jax.block_until_ready(descend((state.agent, state.optimiser), batch))
+            clocks.append([time.process_time(), time.perf_counter()])
+        return np.median(np.diff(clocks, axis=0), axis=0) / steps
+
+    (cpu, wall), (alone, _) = step_seconds(config.minibatches), step_seconds(1)
 
     # A weight costs a multiplication and an addition, once forwards and twice backwards.
     operations = 6 * count * config.steps * sum(leaf.size for leaf in jax.tree.leaves(state.agent) if leaf.ndim > 1)
     rate = one_core_rate()
     jax.block_until_ready(update(state))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return [memory, operations / 1e9, rate / 1e9, wall, cpu, cpu / (operations / rate), compilation, peak]
+    return [
+        memory,
+        operations / 1e9,
+        rate / 1e9,
+        wall,
+        cpu,
+        cpu * rate / operations,
+        alone * rate / operations,
+        compilation,
+        peak,
+    ]
 
 
 if __name__ == "__main__":
     describe_machine(device=True)
-    header("memory", "GFLOP", "one core, GFLOP/s", "wall, s", "CPU, s", "÷ arithmetic", "compilation, s", "peak, GB")
+    header(
+        "memory",
+        "GFLOP",
+        "one core, GFLOP/s",
+        "wall, s",
+        "CPU, s",
+        "÷ arithmetic",
+        "a lone step",
+        "compilation, s",
+        "peak, GB",
+    )
     for memory in ("gru", "s5"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             row(*process.submit(measure, memory).result())

@@ -1,5 +1,6 @@
 """Recurrent layers. `step` takes one time, and `sequence` all times on the first axis. A start clears the state."""
 
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -48,6 +49,15 @@ def _gate(state: Array, driven: Array, fed_back: Array) -> Array:
     return candidate + jax.nn.sigmoid(z + hz) * (state - candidate)
 
 
+def _times(weight: Array) -> Callable[[Array], Array]:
+    """x ↦ x @ weight, for a loop. XLA would share a large weight's product among cores, which then mostly wait."""
+    if weight.size < 2**17 or weight.shape[1] % 4:
+        whole = lax.optimization_barrier(weight)  # or it is transposed at every step
+        return lambda x: x @ whole
+    blocks = lax.optimization_barrier(jnp.stack(jnp.split(weight, 4, axis=1)))
+    return lambda x: (jnp.broadcast_to(x, (4, *x.shape)) @ blocks).swapaxes(0, 1).reshape(len(x), -1)
+
+
 @jax.custom_vjp
 def _gru_states(recurrent: Linear, state: Array, driven: Array, starts: Array) -> Array:
     """Its gradient is written out, so that the weight's is one large product and not a small one at each time."""
@@ -55,9 +65,11 @@ def _gru_states(recurrent: Linear, state: Array, driven: Array, starts: Array) -
 
 
 def _gru_forward(recurrent: Linear, state: Array, driven: Array, starts: Array) -> tuple[Array, Any]:
+    forwards = _times(recurrent.weight)
+
     def advance(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Any]:
         before = jnp.where(inputs[1], 0, state)
-        after = _gate(before, inputs[0], fed_back := recurrent(before))
+        after = _gate(before, inputs[0], fed_back := forwards(before) + recurrent.bias)
         return after, (after, before, fed_back)
 
     states, befores, fed_back = lax.scan(advance, state, (driven, starts))[1]
@@ -66,12 +78,12 @@ def _gru_forward(recurrent: Linear, state: Array, driven: Array, starts: Array) 
 
 def _gru_backward(saved: Any, cotangents: Array) -> tuple[Any, ...]:
     recurrent, *history = saved
-    transposed = lax.optimization_barrier(recurrent.weight.T)
+    backwards = _times(recurrent.weight.T)
 
     def retreat(carried: Array, inputs: tuple[Array, ...]) -> tuple[Array, Any]:
         cotangent, *arguments, start = inputs
         before, driven, fed_back = jax.vjp(_gate, *arguments)[1](carried + cotangent)
-        return jnp.where(start, 0, before + fed_back @ transposed), (driven, fed_back)
+        return jnp.where(start, 0, before + backwards(fed_back)), (driven, fed_back)
 
     state, (driven, fed_back) = lax.scan(retreat, jnp.zeros_like(cotangents[0]), (cotangents, *history), reverse=True)
     return jax.vjp(lambda layer: layer(history[0]), recurrent)[1](fed_back)[0], state, driven, None
