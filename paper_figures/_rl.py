@@ -34,7 +34,7 @@ def _scale(settings: str, groups: Groups) -> str:
     (config, (result, *_)), counts = next(iter(groups.items())), sorted({len(results) for results in groups.values()})
     switches = ("test_env", "sampler", "resample_every", "reward_input", "test_sigma", "action_map", "test_map")
     changed = [f"{name}={getattr(config, name)}" for name in switches if getattr(config, name) != getattr(Config, name)]
-    lines = ["+".join(config.env), *textwrap.wrap(" ".join(dict.fromkeys(settings.split() + changed)), 36)]
+    lines = ["+".join(config.env), *textwrap.wrap(" ".join(dict.fromkeys(sorted(settings.split() + changed))), 36)]
     lines.append(
         f"{config.updates * config.envs * config.steps / 1e6:.2g} M steps, width {config.width}, d = {result.d}"
     )
@@ -52,7 +52,7 @@ def _settings(runs: list[Run]) -> dict[str, Any]:
 
 
 def _look(config: Config) -> dict[str, Any]:
-    return {"color": look(config.ell.bit_length() - 1)["color"], "marker": "os"[config.memory == "s5"]}
+    return look(config.ell.bit_length() - 1) | ({"mfc": "w"} if config.memory == "gru" else {})
 
 
 def _chance(axes: Any, groups: Groups) -> None:
@@ -107,23 +107,28 @@ def rl_curves(seed: int, runs: list[Run]) -> Drawn:
             {"task": key, "train": _curves(top, groups, "train_mmer"), "test": _curves(bottom, groups, "test_mer")}
         )
         top.set_title(_scale(key[1], groups))
-        bottom.legend()
+        bottom.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
     return figure, _settings(runs), numbers
 
 
 def rl_table(seed: int, runs: list[Run]) -> Drawn:
     """Table 1: the final test return of RP and FRP, for each task and memory."""
     tasks = _by_task(runs)
-    figure, grid = panels(_title("Final test return ± a standard error; ℓ = 1 is RP", runs), len(tasks), 3, 3.8)
+    figure, grid = panels(
+        _title("Final test return ± a standard error. ℓ = 1 is RP, and the dotted line is chance", runs),
+        len(tasks),
+        4,
+        3.8,
+    )
     for axes, (key, groups) in zip(grid, tasks.items(), strict=True):
+        labels = []
         for place, (config, results) in enumerate(groups.items()):
             mean, error = mean_and_error([result.evaluation.total_return for result in results])
             axes.errorbar(place, mean, error, capsize=3, **_look(config))
-            axes.annotate(f"{mean:.2f}", (place, mean), (0, -18), textcoords="offset points", ha="center", fontsize=8)
+            labels.append(f"{config.memory.upper()}\nℓ = {config.ell}\n{mean:.2f}")
         _chance(axes, groups)
-        axes.set_xticks(range(len(groups)), [f"{config.memory.upper()}\nℓ = {config.ell}" for config in groups])
+        axes.set_xticks(range(len(groups)), labels, fontsize=9)
         axes.set(title=_scale(key[1], groups), xlim=(-0.5, len(groups) - 0.5), ylabel="return")
-        axes.legend(loc="center right")
     return figure, _settings(runs), table(runs)
 
 
@@ -147,7 +152,8 @@ def theory_against_rl(seed: int, runs: list[Run]) -> Drawn:
     """Effective dimension of each task's observations, predicted and measured, and test return against it."""
     gamma, trials, tasks, numbers = 0.1, 128, _by_task(runs), []
     title = _title(
-        f"Effective dimension at γ = {gamma}, for XXᵀ of trace 1: the limit (lines) and {trials} draws (points)", runs
+        f"Effective dimension at γ = {gamma}, for XXᵀ of trace 1: the limit (lines) and {trials} Haar draws (points)",
+        runs,
     )
     figure, grid = panels(title, 2 * len(tasks), len(tasks))
     for (key, groups), top, bottom in zip(tasks.items(), grid, grid[len(tasks) :], strict=False):
@@ -175,7 +181,7 @@ def theory_against_rl(seed: int, runs: list[Run]) -> Drawn:
         top.set(title=f"{_scale(key[1], groups)}; rank {np.sum(spectrum > 1e-12)}", ylabel="$d_{\\rm eff}$")
         bottom.set(xlabel=f"measured $d_{{\\rm eff}}$ at d = {own_d}", ylabel="final test return", xmargin=0.25)
         top.legend()
-        bottom.legend()
+        bottom.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
         numbers.append({"task": key, "spectrum": spectrum, "dimension": curves, "returns": points})
     return figure, _settings(runs) | {"gamma": gamma, "trials": trials}, numbers
 
