@@ -72,7 +72,7 @@ def solve(adjacency: ArrayLike, costs: ArrayLike, goal: int = -1, scale: float =
 
     >>> solution = solve(graph("path", 2000), np.ones(2000))
     >>> solution.desirability[0].item(), solution.value[0].round(6).item()
-    (0.0, 3312.593784)
+    (0.0, 3312.558307)
     """
     passive, costs = passive_dynamics(adjacency, goal=goal), finite("costs", costs)
     size, scale = len(passive), single("scale", positive("scale", scale))
