@@ -14,6 +14,7 @@ from quadrature import expectation
 import freeprob as fp
 from freeprob.testing import laws
 
+pytestmark = pytest.mark.slow
 scales = st.floats(-9, 9).map(lambda exponent: 10.0**exponent)
 signed, positive = laws(), laws(nonnegative=True)
 powers = st.sampled_from([2, 1.5, 3]) | st.floats(1.01, 6)
