@@ -62,7 +62,7 @@ def verify_ridge_risk(
     remedy = "further from where the rank equals the samples, and leave 8 of them; or raise the ridge or sizes"
     require("ratio", ratio, spare * smallest >= 8, remedy)
     finite("prediction", claim)
-    for least in [size for size in (32, 64, 128, 256, 512) if size * spare.min() >= 8] or [0]:
+    for least in [size for size in (32, 64, 128, 256, 512) if size * spare.min() >= 8] or [smallest]:
         chosen, counts = schedule(least, sizes, trials, np.full(own.shape, max(1, 128 // least)))
         spectra = [quantiles(law, d) for d in chosen]
         offsets = np.array([predicted(s, s.size / sample_counts(s.size, ratio)) - own for s in spectra])

@@ -62,3 +62,8 @@ def test_fitted_regressions_pass_and_reject_isotropic_data(tmp_path):
 def test_a_verdict_is_refused_where_the_risk_diverges(capsys):
     assert main(["verify", "--model", "ridge", "--ratio", "1", "--ridge", "0"]) == 2
     assert "further from where the rank equals the samples" in capsys.readouterr().err
+
+
+def test_explicit_sizes_serve_where_no_default_size_would():
+    with pytest.raises(ValueError, match="over the memory budget"):  # so it got as far as planning the fits
+        fp.verify_ridge_risk([1], 1, 1e-4, sizes=[1024, 2048, 3072], memory=1e6)
