@@ -3,7 +3,8 @@
 import numpy as np
 
 import freeprob as fp
-from paper_figures._style import GRID, Drawn, compare, log_ticks, look, panels
+from frp_rl.lsmdp._experiment import GRID
+from paper_figures._style import Drawn, compare, log_ticks, look, panels
 
 
 def effective_dimension(seed: int) -> Drawn:

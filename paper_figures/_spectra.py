@@ -7,7 +7,8 @@ import numpy as np
 
 import freeprob as fp
 from freeprob._checks import Array
-from paper_figures._style import COLOURS, GRID, Drawn, compare, panels
+from frp_rl.lsmdp._experiment import GRID
+from paper_figures._style import COLOURS, Drawn, compare, panels
 
 D, TRIALS = 64, 128
 SETTINGS = {"d": D, "trials": TRIALS, "grid": GRID}

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from freeprob._plots.canvas import COLOURS
 
 Drawn = tuple[Figure, dict[str, Any], Any]  # with its settings and its numbers
-GRID = (256, 1), (16, 2), (4, 4), (2, 8)
 STYLE: Any = {
     "font.size": 10,
     "axes.titlesize": 10,

@@ -49,8 +49,8 @@ class Plan:
     executor: Executor | None = None
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
 
 
 def plan(
@@ -74,7 +74,7 @@ def plan(
     devices = jax.local_devices()
     if devices[0].platform == "cpu":
         # Small chunks stay in cache and balance the cores. Fixed shapes let all runs at one d share code.
-        workers, trials, matrices = max(cores(), len(devices)), min(32, -(-(2**15) // d**2)), 2
+        workers, trials, matrices = max(len(cores()), len(devices)), min(32, -(-(2**15) // d**2)), 2
     else:
         workers, trials = len(devices), -(-trials // len(devices))
     workers = min(workers, int(memory // least))
@@ -122,7 +122,7 @@ def _chunks_here(
             return measure(np.asarray(rows, float)[: trials - first])
 
     with (
-        _blas().limit(limits=max(1, cores() // cuts.workers), user_api="blas"),
+        _blas().limit(limits=max(1, len(cores()) // cuts.workers), user_api="blas"),
         ThreadPoolExecutor(cuts.workers) as pool,
     ):
         yield from _in_order(pool, chunk, chunks, 2 * cuts.workers)

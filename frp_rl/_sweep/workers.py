@@ -21,6 +21,7 @@ from typing import Any
 import jax
 from filelock import FileLock, Timeout
 
+from freeprob._simulation.runner import cores
 from frp_rl._config import Config
 from frp_rl._evaluation import evaluate
 from frp_rl._ppo import Trainer
@@ -62,10 +63,6 @@ def _slot() -> tuple[int, Any]:
     raise AssertionError
 
 
-def _cores() -> list[int]:
-    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
-
-
 def default_workers() -> int:
     """One for each NVIDIA GPU, or else each core. Asking JAX would claim the GPUs' memory for this process."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
@@ -74,13 +71,13 @@ def default_workers() -> int:
         gpus = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.count("UUID: GPU")
     else:
         gpus = 0
-    return gpus or len(_cores())
+    return gpus or len(cores())
 
 
 @contextmanager
 def local_workers(workers: int) -> Iterator[Submit]:
     """Each run has a new process, so that a crash takes no other run with it."""
-    shares, own = iter([_cores()[k::workers] or _cores() for k in range(workers)]), threading.local()
+    shares, own = iter([cores()[k::workers] or cores() for k in range(workers)]), threading.local()
 
     def in_process(folder: Path, config: Config) -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (own.cores, compiled)) as process:
@@ -97,9 +94,9 @@ def local_workers(workers: int) -> Iterator[Submit]:
             threads.shutdown()
 
 
-def _prepare(cores: list[int], compiled: str) -> None:
+def _prepare(share: list[int], compiled: str) -> None:
     with suppress(AttributeError):  # only Linux has it
-        os.sched_setaffinity(0, cores)
+        os.sched_setaffinity(0, share)
     # Seeds share their compiled code.
     jax.config.update("jax_compilation_cache_dir", os.environ.get("JAX_COMPILATION_CACHE_DIR", compiled))
 

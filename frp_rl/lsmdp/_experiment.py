@@ -74,7 +74,7 @@ def experiment(
         return _errors(passive, pairs, packed)
 
     draw = partial(_replayed if replay else _drawn, size=size, pairs=pairs)
-    cuts, chunks = Plan(cores(), min(seeds, max(1, 2**16 // size**2)), 1), []
+    cuts, chunks = Plan(len(cores()), min(seeds, max(1, 2**16 // size**2)), 1), []
     with progress_bar("Solving", seeds, progress) as advance:
         for rows in each_chunk(draw, measure, seeds, (seed, size), cuts):
             chunks.append(rows)
