@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import count
+from freeprob._shared.checks import count
 
-ENSEMBLES = ("orthogonal", "unitary", "permutation")
 MAX_LETTERS = 10**7  # in one word, or in one list of words
 _NUMBERS = {char: k for k, char in enumerate(ascii_lowercase, 1)} | {c: -k for k, c in enumerate(ascii_uppercase, 1)}
 _CHARACTERS = {number: char for char, number in _NUMBERS.items()}

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 import freeprob as fp
-from freeprob._checks import count
+from freeprob._shared.checks import count
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-__all__ = ["assert_asymptotically_free", "laws", "words"]
+__all__ = ["assert_asymptotically_free", "assert_verified", "laws", "words"]
 
 
 def assert_asymptotically_free(sample: Any, **options: Any) -> None:
@@ -19,8 +19,22 @@ def assert_asymptotically_free(sample: Any, **options: Any) -> None:
     AssertionError: the matrices a, b, … are not asymptotically free...
     """
     __tracebackhide__ = True  # so that pytest points at the caller
-    if not (verdict := fp.freeness_test(sample, **{"progress": False} | options)):
+    options.setdefault("progress", False)
+    if not (verdict := fp.freeness_test(sample, **options)):
         raise AssertionError(f"the matrices a, b, … are not asymptotically free (a capital is an adjoint)\n{verdict}")
+
+
+def assert_verified(model: "fp.Model", **options: Any) -> None:
+    """Raise AssertionError, with the verdict's table, unless `verify(model, **options)` passes.
+
+    >>> assert_verified(fp.Model(0.55, lambda rng, d: rng.random(d).mean(), name="a uniform mean"))
+    Traceback (most recent call last):
+    AssertionError: the simulations contradict the prediction...
+    """
+    __tracebackhide__ = True
+    options.setdefault("progress", False)
+    if not (verdict := fp.verify(model, **options)):
+        raise AssertionError(f"the simulations contradict the prediction\n{verdict}")
 
 
 def words(n: int = 2, *, min_length: int = 0, max_length: int = 8) -> "SearchStrategy[fp.Word]":

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin
 
-from freeprob._checks import choice, count, finite, require, single
+from freeprob._shared.checks import choice, count, finite, require, single
 
 MapName = Literal["haar", "tiling", "padding", "identity"]
 PresetName = Literal["smoke", "laptop", "paper"]

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from freeprob._checks import count
-from freeprob._table import format_table
+from freeprob._shared.checks import count
+from freeprob._shared.table import format_table
 from frp_rl._agent import Agent, Policy
 from frp_rl._config import Config
 from frp_rl._meta import MAX_ENTRIES, MetaEnv

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 import freeprob as fp
-from freeprob._checks import choice
+from freeprob._shared.checks import choice
 from frp_rl._config import Config
 from frp_rl._tasks.task import Task
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from freeprob._progress import progress_bar
+from freeprob._shared.progress import progress_bar
 from frp_rl._config import Config
 from frp_rl._evaluation import Tester
 from frp_rl._files import write_file
@@ -79,7 +79,7 @@ def _resume(run: RunFolder, trainer: Trainer, seed: int) -> tuple[TrainState, Hi
 
 
 def _curve(config: Config, history: History) -> bytes:
-    from freeprob._plots.canvas import COLOURS, new_figure
+    from freeprob._shared.canvas import COLOURS, new_figure
 
     title = f"{', '.join(config.env)}: {config.memory.upper()}, ell = {config.ell}, seed {config.seed}"
     figure, (axes,) = new_figure(1, title)

@@ -11,9 +11,9 @@ import numpy as np
 from tyro.conf import DisallowNone, FlagCreatePairsOff, Positional
 
 import freeprob
-from freeprob._checks import choice, count
-from freeprob._cli.flags import Maybe, Switch
-from freeprob._cli.runner import run_command
+from freeprob._shared.checks import choice, count
+from freeprob._shared.command import run_command
+from freeprob._shared.flags import Maybe, Switch
 from frp_rl._sweep.results import read_sweep
 from paper_figures import _dimension, _mdp, _models, _rl, _spectra, _words
 from paper_figures._style import STYLE

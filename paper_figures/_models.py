@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import freeprob as fp
-from freeprob._checks import Array
+from freeprob._shared.checks import Array
 from paper_figures._style import COLOURS, Drawn, compare, panels
 
 

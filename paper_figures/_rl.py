@@ -9,7 +9,7 @@ import numpy as np
 
 import freeprob as fp
 import frp_rl
-from freeprob._checks import Array
+from freeprob._shared.checks import Array
 from frp_rl import Config
 from frp_rl._files import stored_form
 from frp_rl._sweep.report import by_setting, differences, mean_and_error, table

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import freeprob as fp
-from freeprob._checks import Array
+from freeprob._shared.checks import Array
 from frp_rl.lsmdp._experiment import GRID
 from paper_figures._style import COLOURS, Drawn, compare, panels
 

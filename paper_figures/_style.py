@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from freeprob._plots.canvas import COLOURS
+from freeprob._shared.canvas import COLOURS
 
 Drawn = tuple[Figure, dict[str, Any], Any]  # with its settings and its numbers
 STYLE: Any = {

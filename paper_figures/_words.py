@@ -5,7 +5,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 
 import freeprob as fp
-from freeprob._checks import Array
+from freeprob._shared.checks import Array
 from paper_figures._style import COLOURS, Drawn, compare, log_ticks, look, panels
 
 

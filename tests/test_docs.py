@@ -44,8 +44,9 @@ def test_command_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for example in "".join(blocks("console")[page]).split("$ freeprob ")[1:]:
         command, _, shown = example.partition("\n")
-        main(shlex.split(command))
+        status = main(shlex.split(command))
         printed = capsys.readouterr().out
+        assert status == int("FAILED" in shown)
         assert doctest.OutputChecker().check_output(shown, printed, FLAGS), printed
 
 

@@ -1,14 +1,15 @@
-"""The figures' command. A whole run takes minutes, so this draws some of each kind."""
+"""The figures' command."""
 
 import json
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
-from paper_figures.__main__ import main
+from paper_figures.__main__ import FIGURES, main
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_second_run_gives_the_same_files(tmp_path):
     for folder in "ab":
         assert (
@@ -34,3 +35,13 @@ def test_names_are_listed_and_checked(tmp_path, capsys):
     assert "theory-against-rl" in capsys.readouterr().out
     assert main(["figure-9", "--out", str(tmp_path)]) == 2
     assert "a figure must be one of cayley-tree" in capsys.readouterr().err
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", FIGURES)
+def test_every_figure_is_drawn_with_its_numbers(name, tmp_path):
+    assert main([name, "--out", str(tmp_path)]) == 0
+    record = json.loads((tmp_path / f"{name}.json").read_text())
+    assert (record["figure"], bool(record["numbers"])) == (name, True)
+    assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    assert imread(tmp_path / f"{name}.png")[..., :3].std() > 0.05  # not a blank page

@@ -7,12 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 import freeprob as fp
-from freeprob._checks import Array, positive, whole
-from freeprob._cli.flags import Counts, Maybe, Numbers, Switch
-from freeprob._cli.output import checked_plot, print_json
+from freeprob._cli.models import model_flag
 from freeprob._cli.spectrum import Spectrum, SpectrumFlags
-from freeprob._table import format_table
+from freeprob._cli.verdicts import RandomFlags, VerdictFlags, print_verdict
+from freeprob._shared.checks import Array, positive, whole
+from freeprob._shared.flags import Counts, Maybe, Numbers, Switch
+from freeprob._shared.output import checked_plot, print_json
+from freeprob._shared.table import format_table
 
+ModelName = model_flag()
 PAPER_N, PAPER_ELL = (256, 16, 4, 2), (1, 2, 4, 8)
 PAPER_GAMMA = tuple(np.geomspace(1e-4, 1e-1, 10).tolist())
 
@@ -43,7 +46,7 @@ class _Dimension(SpectrumFlags):
         gamma = positive("gamma", self.gamma or PAPER_GAMMA)
         if self.data and self.c is not None:
             raise ValueError("--c is p/d, which the data file already fixes")
-        spectrum, grid = self.spectrum(), np.broadcast_arrays(n[:, None], ell[:, None], gamma)
+        spectrum, grid = self.spectrum(fp.FreePoisson(1)), np.broadcast_arrays(n[:, None], ell[:, None], gamma)
         c = spectrum.p / spectrum.d if spectrum.p and spectrum.d else self.c
         if c is not None:
             fp.effective_dimension(spectrum.law, 1, 1, 1, c=c)  # refuses an impossible c
@@ -76,6 +79,8 @@ def _fields(spectrum: Spectrum, c: float | None) -> dict[str, Any]:
 class Predict(_Dimension):
     """Predict a kernel's effective dimension under free random projection (Theorem 5.1).
 
+    Without a law or file, the law is free-poisson 1.
+
     Example: freeprob predict --law marchenko-pastur 0.5 --n 2 --ell 8 --gamma 0.01 0.1
     """
 
@@ -90,22 +95,16 @@ class Predict(_Dimension):
 
 
 @dataclass(frozen=True)
-class _Random(_Dimension):
-    seed: int = 0
-    """It alone fixes the draws."""
+class _Random(RandomFlags, _Dimension):
     ensemble: Literal["orthogonal", "unitary", "permutation"] = "orthogonal"
     """The law of the generators."""
-    memory_gib: float = 2.0
-    """The budget for working arrays."""
-
-    def options(self) -> dict[str, Any]:
-        memory = positive("--memory-gib", self.memory_gib) * 2**30
-        return {"seed": self.seed, "ensemble": self.ensemble, "memory": memory}
 
 
 @dataclass(frozen=True)
 class Simulate(_Random):
     """Simulate the effective dimension on matrices of one size, beside its predicted limit.
+
+    Without a law or file, the law is free-poisson 1.
 
     Example: freeprob simulate --n 4 --ell 4 --d 128 --trials 64 --plot simulation.png
     """
@@ -121,7 +120,9 @@ class Simulate(_Random):
         spectrum, grid, c = self.setting()
         d = (spectrum.d or 64) if self.d is None else self.d
         settings: dict[str, Any] = {"trials": self.trials, "precision": self.precision}
-        estimate = fp.simulate_effective_dimension(spectrum.law, **grid, d=d, **settings, **self.options())
+        estimate = fp.simulate_effective_dimension(
+            spectrum.law, **grid, d=d, ensemble=self.ensemble, **settings, **self.settings()
+        )
         limit = fp.effective_dimension(spectrum.law, **grid)
         columns = grid | _units(estimate.mean, spectrum, c) | {"stderr": estimate.stderr, "prediction": limit}
         title = f"Simulation for {spectrum.source}: {self.trials} trials at d = {d}"
@@ -132,22 +133,18 @@ class Simulate(_Random):
 
 
 @dataclass(frozen=True)
-class Verify(_Random):
+class Verify(VerdictFlags, _Random):
     """Test the prediction against simulations extrapolated to infinite size. A failure exits with status 1.
+
+    Without a law or file, the law is free-poisson 1.
 
     Example: freeprob verify --data digits.csv --n 2 --ell 8 --gamma 0.01
     """
 
-    model: Literal["frp", "attention", "jacobian", "ridge"] = "frp"
+    model: ModelName = "frp"  # type: ignore[valid-type]
     """What to test. The others have flags of their own: see freeprob verify --model attention --help."""
     prediction: Numbers = ()
     """Rival values to test, one for each row: of d_eff/d, or of d_eff/p if --c is given."""
-    level: float = 0.01
-    """The greatest chance that a true prediction fails, over all rows together."""
-    sizes: Counts = ()
-    """At least three matrix sizes. The default is 16 32 64 128, or what the law and ell need."""
-    trials: Maybe[int] = None
-    """The number of trials at the largest size."""
 
     def run(self) -> int:
         spectrum, grid, c = self.setting()
@@ -158,18 +155,12 @@ class Verify(_Random):
         divisor = self.c or 1
         if self.prediction and max(self.prediction) > max(1, 1 / divisor):
             raise ValueError(f"--prediction is a share of d, or of p with --c, not a count; got {max(self.prediction)}")
-        settings: dict[str, Any] = {"level": self.level, "trials": self.trials}
-        settings |= {"prediction": self.prediction or None, "sizes": self.sizes or None}
-        verdict = fp.verify_effective_dimension(spectrum.law, **grid, c=divisor, **settings, **self.options())
-        verdict = replace(verdict, quantity=f"{verdict.quantity.partition(' for ')[0]} for {spectrum.source}")
+        model = fp.models.effective_dimension(spectrum.law, **grid, c=divisor, ensemble=self.ensemble)
+        name = f"{model.name.partition(' for ')[0]} for {spectrum.source}"
+        verdict = self.verdict_on(replace(model, prediction=self.prediction or model.prediction, name=name))
         claimed = grid | _units(verdict.prediction * divisor, spectrum, c)
         if self.json:
-            fields = {name: getattr(verdict, name) for name in ("quantity", "passed", "pvalue", "level", "sizes")}
-            results = ("prediction", "extrapolated", "error", "tolerance", "bias")
-            fields |= {"seed": self.seed, "ensemble": self.ensemble}
-            print_json(
-                "verify", _fields(spectrum, c) | fields, claimed | {key: getattr(verdict, key) for key in results}
-            )
+            print_verdict(verdict, _fields(spectrum, c) | {"seed": self.seed, "ensemble": self.ensemble}, claimed)
         else:
             if spectrum.d:
                 print(f"Prediction for {spectrum.source}\n{format_table(claimed)}\n")

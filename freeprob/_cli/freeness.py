@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 import freeprob as fp
-from freeprob._checks import count, whole
-from freeprob._cli.flags import Counts, Maybe, Switch
-from freeprob._cli.output import checked_plot, print_json
-from freeprob._table import format_table
+from freeprob._shared.checks import count, whole
+from freeprob._shared.flags import Counts, Maybe, Switch
+from freeprob._shared.output import checked_plot, print_json
+from freeprob._shared.table import format_table
 
 
 @dataclass(frozen=True)

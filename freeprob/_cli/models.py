@@ -1,120 +1,110 @@
-"""`freeprob verify --model`, for attention, Jacobians and ridge regression."""
+"""`freeprob verify --model NAME`, for every function in `freeprob.models` that returns a `Model`.
 
-from dataclasses import dataclass
+Its parameters become the flags, its docstring the help, and its file's `EXAMPLE` supplies the missing defaults.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 import numpy as np
+from numpy.typing import ArrayLike
+from tyro.conf import arg
 
 import freeprob as fp
-from freeprob._checks import positive
-from freeprob._cli.flags import Counts, Maybe, Numbers, Switch
-from freeprob._cli.output import checked_plot, print_json
 from freeprob._cli.spectrum import SpectrumFlags
+from freeprob._cli.verdicts import VerdictFlags, print_verdict
+from freeprob._measures.convert import CovarianceLike, LawLike
+from freeprob._shared.flags import Maybe, Numbers, Switch
+from freeprob._shared.output import checked_plot
+
+Build = Callable[..., fp.Model]
+_LAWS = (LawLike, CovarianceLike)
+
+
+def built_in_models() -> dict[str, Build]:
+    functions = {name.replace("_", "-"): getattr(fp.models, name) for name in vars(fp.models)["__all__"]}
+    return {name: build for name, build in functions.items() if inspect.signature(build).return_annotation is fp.Model}
+
+
+def example_of(build: Build) -> dict[str, Any]:
+    return build.__globals__["EXAMPLE"]
+
+
+def model_flag() -> Any:
+    """The type of --model. "frp" is the released name of Theorem 5.1."""
+    return Literal[("frp", *built_in_models())]
 
 
 @dataclass(frozen=True)
-class _Model:
-    model: Literal["attention", "jacobian", "ridge"]
-    """The prediction to test."""
-    seed: int = 0
-    """It alone fixes the draws."""
-    level: float = 0.01
-    """The greatest chance that a true prediction fails."""
-    sizes: Counts = ()
-    """At least three matrix sizes, in place of those that the model needs."""
-    trials: Maybe[int] = None
-    """The number of trials at the largest size."""
-    memory_gib: float = 2.0
-    """The budget for working arrays."""
+class _VerifyModel(VerdictFlags):
+    build: ClassVar[Build]
+    model: str = ""
     json: Switch = False
     """Print JSON in place of the table."""
     plot: Maybe[Path] = None
     """Save a figure to this file: .png, .pdf or .svg."""
 
-    def verdict(self, **options: Any) -> Any:
-        raise NotImplementedError
-
     def run(self) -> int:
         checked_plot(self.plot)
-        memory, sizes = positive("--memory-gib", self.memory_gib) * 2**30, self.sizes or None
-        verdict = self.verdict(seed=self.seed, level=self.level, sizes=sizes, trials=self.trials, memory=memory)
+        verdict = self.verdict_on(type(self).build(**self._arguments()))
         if self.json:
-            fields = {name: getattr(verdict, name) for name in ("quantity", "passed", "pvalue", "level", "sizes")}
-            rows = {
-                name: getattr(verdict, name) for name in ("prediction", "extrapolated", "error", "tolerance", "bias")
-            }
-            print_json("verify", {"model": self.model, "seed": self.seed} | fields, verdict.parameters | rows)
+            print_verdict(verdict, {"model": self.model, "seed": self.seed}, dict(verdict.parameters))
         else:
             print(verdict)
         if self.plot:
             verdict.plot(self.plot)
         return 0 if verdict.passed else 1
 
-
-@dataclass(frozen=True)
-class _Attention(_Model):
-    """Test the law of attention's squared singular values against real softmax matrices.
-
-    Example: freeprob verify --model attention --beta 0.5 --ratio 2
-    """
-
-    beta: float = 0.5
-    """The inverse temperature. The sizes needed grow like exp(4β²)."""
-    ratio: float = 1
-    """Tokens over the length of a key."""
-
-    def verdict(self, **options: Any) -> Any:
-        return fp.verify_attention(self.beta, self.ratio, **options)
-
-
-@dataclass(frozen=True)
-class _Jacobian(_Model):
-    """Test the law of a wide network's Jacobian against real networks.
-
-    Example: freeprob verify --model jacobian --depth 4 --activation tanh --weights gaussian
-    """
-
-    depth: int = 3
-    """The number of layers."""
-    activation: Literal["linear", "relu", "hard-tanh", "tanh"] = "relu"
-    """The nonlinearity."""
-    weights: Literal["orthogonal", "gaussian"] = "orthogonal"
-    """Their law."""
-    variance: Maybe[float] = None
-    """The variance of a layer's input at the fixed point. The default is 1."""
-    weight_variance: Maybe[float] = None
-    """The default is the critical one."""
-    bias_variance: Maybe[float] = None
-    """In place of --variance, which then follows from it. With --weight-variance alone it is 0."""
-
-    def verdict(self, **options: Any) -> Any:
-        options |= {name: getattr(self, name) for name in ("variance", "weight_variance", "bias_variance")}
-        return fp.verify_jacobian(self.depth, self.activation, self.weights, **options)
+    def _arguments(self) -> dict[str, Any]:
+        """Each flag with several values gets an axis of its own, so that all combinations are tested."""
+        build = type(self).build
+        arguments: dict[str, Any] = {}
+        axes = 0
+        for name, parameter in inspect.signature(build).parameters.items():
+            if parameter.annotation in _LAWS:
+                assert isinstance(self, SpectrumFlags)
+                spectrum = self.spectrum(example_of(build)[name])
+                samples = spectrum.p if parameter.annotation == CovarianceLike else None
+                arguments[name] = spectrum.law / (samples or 1)
+            elif parameter.annotation == ArrayLike:
+                if not getattr(self, name):
+                    raise ValueError(f"--{name.replace('_', '-')} needs at least one value")
+                arguments[name] = np.reshape(getattr(self, name), (-1, *[1] * axes))
+                axes += 1
+            else:
+                arguments[name] = getattr(self, name)
+        return arguments
 
 
-@dataclass(frozen=True)
-class _Ridge(SpectrumFlags, _Model):
-    """Test the risk of ridge regression against fitted regressions. The law or file gives the covariance.
-
-    Example: freeprob verify --model ridge --law uniform 0.1 2 --ratio 0.5 2 --ridge 0 0.1
-    """
-
-    ratio: Numbers = (0.5, 2)
-    """Features over samples. The default is 0.5 2."""
-    ridge: Numbers = (0.1,)
-    """Ridges, each of which meets every ratio. The default is 0.1."""
-    signal: float = 1
-    """The squared length of the true coefficients."""
-    noise: float = 1
-    """The variance of the noise."""
-
-    def verdict(self, **options: Any) -> Any:
-        spectrum = self.spectrum()
-        law = spectrum.law / (spectrum.p or 1)  # a data file gives XXᵀ, which is p times the covariance
-        return fp.verify_ridge_risk(
-            law, self.ratio, np.c_[list(self.ridge)], signal=self.signal, noise=self.noise, **options
-        )
+def command_for(name: str) -> type:
+    build = built_in_models()[name]
+    about = inspect.getdoc(build) or ""
+    helps = dict(re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", about, re.MULTILINE))
+    flags: list[Any] = [("model", Annotated[model_flag(), arg(help="The prediction to test.")], field(default=name))]
+    bases: tuple[type, ...] = (_VerifyModel,)
+    summary = about.partition("\n")[0]
+    for parameter in inspect.signature(build).parameters.values():
+        default = example_of(build).get(parameter.name, parameter.default)
+        if parameter.annotation in _LAWS:
+            bases = (SpectrumFlags, _VerifyModel)
+            summary += f" The law or file gives its {parameter.name}, by default {default!r}."
+        else:
+            flags.append(_flag(parameter, default, " ".join(helps.get(parameter.name, "").split())))
+    namespace = {"build": build, "__doc__": f"{summary}\n\nExample: freeprob verify --model {name} --plot verdict.png"}
+    return make_dataclass("Verify", flags, bases=bases, namespace=namespace, frozen=True)
 
 
-MODELS = {"attention": _Attention, "jacobian": _Jacobian, "ridge": _Ridge}
+def _flag(parameter: inspect.Parameter, default: Any, text: str) -> tuple[str, Any, Any]:
+    kind = parameter.annotation
+    hint: dict[str, Any] = {"help_behavior_hint": ""} if default is None else {}
+    if kind == ArrayLike:
+        kind = Numbers
+        default = tuple(np.ravel(default).tolist())
+        text += f" The default is {' '.join(f'{value:g}' for value in default)}."
+    elif names := [option for option in get_args(kind) if get_origin(option) is Literal]:
+        kind = names[0]  # a command line can give a name, but not a function
+    return parameter.name, Annotated[kind, arg(help=text, **hint)], field(default=default)

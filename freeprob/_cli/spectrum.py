@@ -9,9 +9,9 @@ from typing import Annotated
 import tyro
 
 import freeprob as fp
-from freeprob._checks import count
-from freeprob._cli.flags import Maybe
 from freeprob._cli.tables import read_matrix
+from freeprob._shared.checks import count
+from freeprob._shared.flags import Maybe
 
 LAWS = {
     "arcsine": fp.Arcsine,
@@ -37,8 +37,7 @@ class Spectrum:
 class SpectrumFlags:
     law: Annotated[Maybe[tuple[str, ...]], tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
     """The law of XXᵀ: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
-    semicircle MEAN VARIANCE, uniform LOW HIGH, arcsine LOW HIGH, fuss-catalan ORDER or wachter A B. With no law or
-    file, it is free-poisson 1."""
+    semicircle MEAN VARIANCE, uniform LOW HIGH, arcsine LOW HIGH, fuss-catalan ORDER or wachter A B."""
     data: Maybe[Path] = None
     """A .npy file or text table with a sample in each row. It is neither centred nor scaled."""
     eigenvalues: Maybe[Path] = None
@@ -48,12 +47,12 @@ class SpectrumFlags:
     skip_columns: Maybe[int] = None
     """Columns to skip at the left of the file, such as row numbers or labels."""
 
-    def spectrum(self) -> Spectrum:
+    def spectrum(self, default: fp.Law) -> Spectrum:
         if sum(given is not None for given in (self.law, self.data, self.eigenvalues)) > 1:
             raise ValueError("give only one of --law, --data and --eigenvalues")
         path = self.data or self.eigenvalues
         if path is None:
-            law = _named_law(("free-poisson", "1") if self.law is None else self.law)
+            law = default if self.law is None else _named_law(self.law)
             return Spectrum(law, repr(law))
         skips = {"--skip-rows": self.skip_rows, "--skip-columns": self.skip_columns}
         matrix = read_matrix(path, *(None if skip is None else count(flag, skip, 0) for flag, skip in skips.items()))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from freeprob._checks import Array, finite
+from freeprob._shared.checks import Array, finite
 
 MAX_BYTES = 2**31
 MAX_ENTRIES = 2**28

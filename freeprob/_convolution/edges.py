@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._checks import Array
 from freeprob._convolution.descent import solve
 from freeprob._convolution.equations import Expression
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
-from freeprob._roots import EPS, ConvergenceError
+from freeprob._shared.checks import Array
+from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_SAMPLES = 500_000
 

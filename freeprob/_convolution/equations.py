@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._checks import Array
 from freeprob._measures.affine import Affine
 from freeprob._measures.law import Law
 from freeprob._measures.mixture import Mixture
-from freeprob._roots import EPS
+from freeprob._shared.checks import Array
+from freeprob._shared.roots import EPS
 
 
 class Expression(Law):

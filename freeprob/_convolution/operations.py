@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import Array, finite, require, single
 from freeprob._convolution.result import Convolution
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur, OnInterval
-from freeprob._roots import EPS
+from freeprob._shared.checks import Array, finite, require, single
+from freeprob._shared.roots import EPS
 
 MAX_POWER = 1e6
 

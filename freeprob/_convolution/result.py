@@ -8,14 +8,14 @@ from itertools import product
 
 import numpy as np
 
-from freeprob._checks import Array, frozen
 from freeprob._convolution.descent import solve
 from freeprob._convolution.edges import Support, continuous_mass, find_support
 from freeprob._convolution.equations import Expression
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
 from freeprob._measures.series import power_cumulants, product_cumulants
-from freeprob._roots import EPS, ConvergenceError
+from freeprob._shared.checks import Array, frozen
+from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_TERMS = 200
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import Array, require
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
+from freeprob._shared.checks import Array, require
 
 
 class Affine(Law):

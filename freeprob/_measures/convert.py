@@ -1,15 +1,19 @@
 """Arrays and SciPy distributions in the place of laws."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from freeprob._checks import finite, require
 from freeprob._measures.density import from_density
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
+from freeprob._shared.checks import finite, require
 
 MAX_LATTICE = 10**7
+
+# What `as_law` takes. From a data file, a command gives the first the law of XXᵀ, and the second that of XXᵀ/p.
+LawLike = Annotated[Any, "law"]
+CovarianceLike = Annotated[Any, "covariance"]
 
 
 def as_law(value: Any, name: str = "value") -> Law:
@@ -25,7 +29,7 @@ def as_law(value: Any, name: str = "value") -> Law:
         return value
     if isinstance(value, type):
         raise TypeError(f"{name} must be a law, got the class {value.__name__}; call it with its parameters")
-    if hasattr(value, "support") and hasattr(value, "median"):
+    if is_distribution(value):
         return _from_scipy(value, name)
     shape = finite(name, value).shape
     if len(shape) != 1 or not shape[0]:
@@ -35,6 +39,25 @@ def as_law(value: Any, name: str = "value") -> Law:
             + hint.get(len(shape), "")
         )
     return Discrete(value)
+
+
+def checked_spectrum(value: Any, name: str) -> Law:
+    law = as_law(value, name)
+    low, high = law.support()
+    if low < 0:
+        raise ValueError(
+            f"{name} must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}; if that is rounding, "
+            "set the zero eigenvalues to 0"
+        )
+    if high == 0:
+        raise ValueError(f"{name} must have a positive mean, but its eigenvalues are all zero")
+    require(f"the largest value of {name}", np.array(high), 1e-100 <= high <= 1e100, "between 1e-100 and 1e100")
+    return law
+
+
+def is_distribution(value: Any) -> bool:
+    """Whether it is one of SciPy's, of either generation."""
+    return hasattr(value, "support") and hasattr(value, "median")
 
 
 def _from_scipy(distribution: Any, name: str) -> Law:

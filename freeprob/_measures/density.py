@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array, numbers, require
 from freeprob._measures.law import Law
 from freeprob._measures.panels import Panels
 from freeprob._measures.resolvent import Resolvent
-from freeprob._roots import ConvergenceError
+from freeprob._shared.checks import Array, numbers, require
+from freeprob._shared.roots import ConvergenceError
 
 
 def from_density(function: Callable[[Any], Any], support: ArrayLike) -> Law:

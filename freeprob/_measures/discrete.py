@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array, finite, frozen, require, single
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
 from freeprob._measures.series import weighted_moments
-from freeprob._roots import EPS
+from freeprob._shared.checks import Array, finite, frozen, require, single
+from freeprob._shared.roots import EPS
 
 
 class Discrete(Law):

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import Array, finite, positive, require, single
 from freeprob._measures.affine import Affine
 from freeprob._measures.named import OnInterval, edge_root
 from freeprob._measures.resolvent import Resolvent
 from freeprob._measures.series import cumulants_from_moments
+from freeprob._shared.checks import Array, finite, positive, require, single
 
 
 class Wachter(OnInterval):

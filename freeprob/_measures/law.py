@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array, finite, numbers, require, unwrap, whole
 from freeprob._measures.resolvent import Resolvent, invert
 from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
-from freeprob._roots import EPS, LOG_TINY, solve_increasing
+from freeprob._shared.checks import Array, finite, numbers, require, unwrap, whole
+from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
 
 MAX_ORDER = 200
 

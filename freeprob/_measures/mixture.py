@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array
 from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
+from freeprob._shared.checks import Array
 
 
 def mixture(laws: Iterable[Any], weights: ArrayLike | None = None) -> Law:

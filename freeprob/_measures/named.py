@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from freeprob._checks import Array, finite, positive, require, single
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
+from freeprob._shared.checks import Array, finite, positive, require, single
 
 
 def edge_root(z: Array, low: float, high: float) -> Array:

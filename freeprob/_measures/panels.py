@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial import legendre
 
-from freeprob._checks import Array
 from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
 from freeprob._measures.series import weighted_moments
-from freeprob._roots import EPS, ConvergenceError
+from freeprob._shared.checks import Array
+from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_PANELS = 50_000
 _TERMS = 24

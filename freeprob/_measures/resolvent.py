@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._checks import Array, require
-from freeprob._roots import EPS, LOG_TINY, solve_increasing
+from freeprob._shared.checks import Array, require
+from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
 
 NEAREST_TO_ZERO = 1e-80  # as a share of the law's scale: how closely an edge at 0 is approached
 _BLOCK = 2**17  # entries of the z-by-points table held at once: about the size of a core's cache

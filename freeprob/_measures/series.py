@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import Array
+from freeprob._shared.checks import Array
 
 
 def digits_for(order: int) -> AbstractContextManager[decimal.Context]:

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from freeprob._checks import Array, finite
 from freeprob._measures.convert import as_law
 from freeprob._measures.law import Law
-from freeprob._plots.canvas import COLOURS, new_figure, saved
+from freeprob._shared.canvas import COLOURS, new_figure, saved
+from freeprob._shared.checks import Array, finite
 
 
 def plot_law(

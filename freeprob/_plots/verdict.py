@@ -1,16 +1,18 @@
 """Predictions beside simulations."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from freeprob._plots.canvas import curves, new_figure, saved
+from freeprob._shared.canvas import curves, new_figure, saved
 
 if TYPE_CHECKING:
-    from freeprob._verification.verdict import Verdict
+    from freeprob._montecarlo.verdict import Verdict
 
 
 def _draw_comparison(
@@ -24,6 +26,8 @@ def _draw_comparison(
         if measured is not None:
             axes.errorbar(x[rows], np.ravel(measured)[rows], np.ravel(error)[rows], fmt="o", ms=3.5, color=colour)
     axes.set(xlabel=name, xscale="log" if x.min() > 0 and x.max() > 20 * x.min() else "linear")
+    if x.dtype.kind == "i" and axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if groups[0][0] and len(groups) <= 12:
         axes.legend(frameon=False, fontsize=9)
 
@@ -38,25 +42,57 @@ def plot_comparison(title: str, quantity: str, path: str | PathLike[str], *curve
 def plot_verdict(verdict: "Verdict", path: str | PathLike[str] | None) -> Figure:
     outcome = "passed" if verdict.passed else "FAILED"
     figure, (left, right) = new_figure(2, f"{verdict.quantity}: {outcome} (p = {verdict.pvalue:.2g})")
+    alone = not verdict.parameters
+    verdict = _real_parts(replace(verdict, parameters={"index": 0}) if alone else verdict)
     _draw_comparison(left, verdict.parameters, verdict.prediction, verdict.extrapolated, verdict.tolerance)
     left.set_title("Prediction (lines) and extrapolated simulation (points)", fontsize=10)
     left.set_ylabel(verdict.quantity.partition(" for ")[0], parse_math=False)
+    if alone:
+        left.set(xlabel="", xticks=[])
+    _draw_approach(right, verdict, labelled=not alone)
+    return saved(figure, path)
 
-    inverse = 1 / np.array(verdict.sizes)
-    gaps = (verdict.means - verdict.prediction).reshape(inverse.size, -1)
+
+def _real_parts(verdict: "Verdict") -> "Verdict":
+    """Complex values become two curves, each with the error bars of both."""
+    if not (np.iscomplexobj(verdict.prediction) or np.iscomplexobj(verdict.means)):
+        return verdict
+
+    def parts(values: Any) -> Any:
+        return np.stack([np.real(values), np.imag(values)], axis=-1)
+
+    def twice(values: Any) -> Any:
+        return np.stack([values, values], axis=-1)
+
+    names = np.broadcast_to(["real part", "imaginary part"], (*np.shape(verdict.prediction), 2))
+    return replace(
+        verdict,
+        parameters={"part": names} | {name: twice(values) for name, values in verdict.parameters.items()},
+        prediction=parts(verdict.prediction),
+        extrapolated=parts(verdict.extrapolated),
+        means=parts(verdict.means),
+        tolerance=twice(verdict.tolerance),
+        stderrs=twice(verdict.stderrs),
+    )
+
+
+def _draw_approach(axes: Any, verdict: "Verdict", labelled: bool) -> None:
+    steps = np.power(verdict.sizes, -float(verdict.rate))
+    gaps = (verdict.means - verdict.prediction).reshape(steps.size, -1)
     stderrs = verdict.stderrs.reshape(gaps.shape)
-    miss, tolerance = np.ravel(verdict.extrapolated - verdict.prediction), np.ravel(verdict.tolerance)
+    miss = np.ravel(verdict.extrapolated - verdict.prediction)
+    tolerance = np.ravel(verdict.tolerance)
     name, x, groups = curves(verdict.parameters)
     for _, colour, rows in groups:
         worst = rows[np.argmax(np.abs(miss[rows]) / tolerance[rows])]
         label = f"{name} = {x[worst]:.3g}"
-        right.errorbar(inverse, gaps[:, worst], stderrs[:, worst], fmt="o-", ms=3.5, color=colour, label=label)
-        right.plot([0, inverse[-1]], [miss[worst], gaps[-1, worst]], ":", color=colour)
-        right.errorbar(0, miss[worst], tolerance[worst], fmt="s", ms=4, capsize=3, color=colour)
-    right.axhline(0, color="0.5", linewidth=0.8)
-    right.set_xticks([0, *inverse], ["∞", *map(str, verdict.sizes)])
-    right.set(xlabel="d, spaced as 1/d", ylabel="simulation − prediction")
-    right.set_title("Approach to the limit, at each curve's worst point", fontsize=10)
-    if len(groups) <= 12:
-        right.legend(frameon=False, fontsize=9)
-    return saved(figure, path)
+        axes.errorbar(steps, gaps[:, worst], stderrs[:, worst], fmt="o-", ms=3.5, color=colour, label=label)
+        axes.plot([0, steps[-1]], [miss[worst], gaps[-1, worst]], ":", color=colour)
+        axes.errorbar(0, miss[worst], tolerance[worst], fmt="s", ms=4, capsize=3, color=colour)
+    axes.axhline(0, color="0.5", linewidth=0.8)
+    axes.set_xticks([0, *steps], ["∞", *map(str, verdict.sizes)])
+    spacing = "1/d" if verdict.rate == 1 else f"1/d^{verdict.rate:.3g}"
+    axes.set(xlabel=f"d, spaced as {spacing}", ylabel="simulation − prediction")
+    axes.set_title("Approach to the limit" + ", at each curve's worst point" * labelled, fontsize=10)
+    if labelled and len(groups) <= 12:
+        axes.legend(frameon=False, fontsize=9)

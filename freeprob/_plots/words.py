@@ -5,8 +5,8 @@ from os import PathLike
 
 from matplotlib.figure import Figure
 
-from freeprob._checks import Array
-from freeprob._plots.canvas import COLOURS, new_figure, saved
+from freeprob._shared.canvas import COLOURS, new_figure, saved
+from freeprob._shared.checks import Array
 
 
 def plot_orthonormality(

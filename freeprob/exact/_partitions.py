@@ -7,9 +7,9 @@ from typing import Any
 
 import sympy
 
-from freeprob._checks import choice, count
 from freeprob._measures.convert import as_law
 from freeprob._measures.series import cumulants_from_moments
+from freeprob._shared.checks import choice, count
 from freeprob._words import Word, letter_numbers
 from freeprob.exact._values import exact_list, in_field
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy
 
-from freeprob._checks import count
 from freeprob._measures import series
+from freeprob._shared.checks import count
 from freeprob.exact._values import exact_list, exact_value, in_field
 
 

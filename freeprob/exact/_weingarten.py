@@ -11,14 +11,15 @@ import numpy as np
 import sympy
 from sympy.polys.matrices import DomainMatrix
 
-from freeprob._checks import Array, choice, count
-from freeprob._words import ENSEMBLES, Word
+from freeprob._shared.checks import Array, count
+from freeprob._words import Word
+from freeprob.ensembles import Ensemble, _as_ensemble, _Uniform
 
 MAX_LENGTH, MAX_REPEATS = 12, 10
 _RATIONAL_FUNCTIONS = sympy.QQ.frac_field(sympy.Dummy("d"))
 
 
-def expected_trace(word: Word | str, d: Any, ensemble: str = "orthogonal") -> Any:
+def expected_trace(word: Word | str, d: Any, ensemble: Ensemble | str = "orthogonal") -> Any:
     """E[Tr λ(word)]/d, exactly, where λ sends each generator to an independent uniform element of a group.
 
     A whole d gives a `Fraction`, at any d ≥ 1. A SymPy symbol gives a rational function, which holds once d is at
@@ -29,7 +30,10 @@ def expected_trace(word: Word | str, d: Any, ensemble: str = "orthogonal") -> An
     >>> fp.expected_trace("abAB", 5), fp.expected_trace("abAB", sympy.Symbol("d"), "permutation")
     (Fraction(1, 25), 1/(d - 1))
     """
-    letters, ensemble = Word(word).cyclic_reduction().letters, choice("ensemble", ensemble, ENSEMBLES)
+    letters = Word(word).cyclic_reduction().letters
+    group = _as_ensemble(ensemble)
+    if not isinstance(group, _Uniform):
+        raise ValueError(f"no exact traces are known for the ensemble {group.name!r}; use simulate_expected_trace")
     repeats = max(Counter(map(abs, letters)).values(), default=0)
     if len(letters) > MAX_LENGTH or repeats > MAX_REPEATS:
         raise ValueError(
@@ -37,9 +41,9 @@ def expected_trace(word: Word | str, d: Any, ensemble: str = "orthogonal") -> An
             f"{len(letters)} and {repeats}. Use simulate_expected_trace for longer ones"
         )
     if isinstance(d, sympy.Expr) and d.free_symbols:
-        value = _RATIONAL_FUNCTIONS.to_sympy(_trace(_canonical(letters), None, ensemble))
+        value = _RATIONAL_FUNCTIONS.to_sympy(_trace(_canonical(letters), None, group.name))
         return sympy.factor(value).subs(_RATIONAL_FUNCTIONS.symbols[0], d)
-    value = _trace(_canonical(letters), count("d", d), ensemble)
+    value = _trace(_canonical(letters), count("d", d), group.name)
     return Fraction(int(value.numerator), int(value.denominator))
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from tyro.conf import FlagCreatePairsOff, configure
 
-from freeprob._checks import broadcast, count, whole
-from freeprob._cli.flags import Counts, Maybe, Switch
-from freeprob._cli.output import checked_plot, print_document
-from freeprob._table import format_table
+from freeprob._shared.checks import broadcast, count, whole
+from freeprob._shared.flags import Counts, Maybe, Switch
+from freeprob._shared.output import checked_plot, print_document
+from freeprob._shared.table import format_table
 
 _NOTE = """published: the policy of the authors' release, which moves along the graph as relabelled by the first word.
 fall: the first row's KL less this row's. predicted: from the cycles of one random permutation."""
@@ -71,7 +71,7 @@ class Lsmdp:
             shown = [row for row in rows if self.controls or "," not in row["policy"]]
             print(title, format_table(_columns(shown)), _NOTE, sep="\n")
         if self.plot:
-            from freeprob._plots.canvas import new_figure, saved
+            from freeprob._shared.canvas import new_figure, saved
 
             figure, axes = new_figure(3, title)
             styles = {"published": "-"} | ({"published, random word": ":"} if self.controls else {})

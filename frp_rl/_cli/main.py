@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tyro.conf import DisallowNone
 
-from freeprob._cli.runner import run_command
+from freeprob._shared.command import run_command
 from frp_rl._cli.lsmdp import Lsmdp
 from frp_rl._cli.runs import Evaluate, train_command
 from frp_rl._cli.sweeps import Report, Sweep

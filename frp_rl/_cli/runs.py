@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from tyro.conf import FlagCreatePairsOff, Positional, arg
 
 import frp_rl
-from freeprob._cli.flags import Maybe, Switch
-from freeprob._cli.output import print_document
-from freeprob._cli.runner import early_value
+from freeprob._shared.command import early_value
+from freeprob._shared.flags import Maybe, Switch
+from freeprob._shared.output import print_document
 from frp_rl._config import PRESETS, Config, MapName, PresetName
 
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from tyro.conf import FlagCreatePairsOff, Positional, arg
 
-from freeprob._checks import count, positive, single
-from freeprob._cli.flags import Maybe, Switch
-from freeprob._cli.output import print_document
+from freeprob._shared.checks import count, positive, single
+from freeprob._shared.flags import Maybe, Switch
+from freeprob._shared.output import print_document
 from frp_rl._config import Config, PresetName
 from frp_rl._sweep.grid import LIST_SETTINGS, expand, read_grids
 
@@ -70,7 +70,7 @@ class Sweep:
         }
         configs = expand([grid | flags for grid in (read_grids(self.grid) if self.grid else [{}])])
         waiting = unfinished(self.out, configs, record=False)
-        processes = count("--workers", workers.default_workers() if self.workers is None else self.workers, 1, 1024)
+        given = None if self.workers is None else count("--workers", self.workers, 1, 1024)
         with jax.default_device("cpu"):  # this also refuses, before any run starts, settings that do not fit a task
             seconds = sum(core_seconds(replace(config, seed=0)) for config in waiting.values())
         done, hours = len(configs) - len(waiting), float(f"{seconds / 3600:.2g}")
@@ -78,6 +78,7 @@ class Sweep:
         failed: dict[str, str] = {}
         if waiting and not self.dry_run:
             print(plan, file=sys.stderr)
+            processes = given or workers.default_workers()
             timeout = single("--timeout", positive("--timeout", self.timeout))
             pool = (
                 workers.cluster_workers(self.scheduler, timeout) if self.scheduler else workers.local_workers(processes)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from freeprob._checks import Array
-from freeprob._table import format_table
+from freeprob._shared.checks import Array
+from freeprob._shared.table import format_table
 from frp_rl._config import Config
 from frp_rl._sweep.results import Run
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 import freeprob
-from freeprob._checks import finite
+from freeprob._shared.checks import finite
 from frp_rl._config import Config
 from frp_rl._evaluation import Evaluation
 from frp_rl._files import read_document, stored_config, stored_form, write_document

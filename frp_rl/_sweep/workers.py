@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from typing import Any
 import jax
 from filelock import FileLock, Timeout
 
-from freeprob._simulation.runner import cores
+from freeprob._shared.machine import cores
 from frp_rl._config import Config
 from frp_rl._evaluation import evaluate
 from frp_rl._ppo import Trainer
@@ -64,14 +63,18 @@ def _slot() -> tuple[int, Any]:
 
 
 def default_workers() -> int:
-    """One for each NVIDIA GPU, or else each core. Asking JAX would claim the GPUs' memory for this process."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        gpus = len([name for name in visible.split(",") if name not in ("", "-1")])
-    elif shutil.which("nvidia-smi"):
-        gpus = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.count("UUID: GPU")
-    else:
-        gpus = 0
-    return gpus or len(cores())
+    """One for each GPU that JAX can use, or else each core."""
+    return _usable_gpus() or len(cores())
+
+
+def _usable_gpus() -> int:
+    """Another process asks, so that this one claims none of their memory. A JAX without CUDA finds none."""
+    program = "import jax; print(sum(device.platform == 'gpu' for device in jax.local_devices()))"
+    settings = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    answer = subprocess.run([sys.executable, "-c", program], env=settings, capture_output=True, text=True)
+    if answer.returncode:
+        raise OSError(f"JAX could not list its devices: {answer.stderr.strip().rpartition(os.linesep)[2]}")
+    return int(answer.stdout.split()[-1])
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from freeprob._checks import count, positive
+from freeprob._shared.checks import count, positive
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._checks import Array
-from freeprob._plots.canvas import COLOURS
+from freeprob._shared.canvas import COLOURS
+from freeprob._shared.checks import Array
 from frp_rl.lsmdp import Errors, predicted_kl
 
 

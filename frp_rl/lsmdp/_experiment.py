@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import freeprob as fp
-from freeprob._checks import Array, count, whole
-from freeprob._progress import progress_bar
-from freeprob._simulation.runner import Plan, cores, each_chunk
+from freeprob._montecarlo.devices import Batch
+from freeprob._montecarlo.jobs import Footprint, Job
+from freeprob._montecarlo.runner import Run, Settings, each_chunk
+from freeprob._shared.checks import Array, count, whole
+from freeprob._shared.progress import progress_bar
 from frp_rl.lsmdp._solver import passive_dynamics, solve
 
 GRID = (256, 1), (16, 2), (4, 4), (2, 8)
@@ -70,13 +72,13 @@ def experiment(
     seeds = len(REPLAY_SEEDS) if replay else count("seeds", seeds, 2, 4 * 10**6 // len(pairs))
     solve(passive, np.zeros(size))  # refuses an unreachable goal
 
-    def measure(packed: Array) -> Array:
-        return _errors(passive, pairs, packed)
-
     draw = partial(_replayed if replay else _drawn, size=size, pairs=pairs)
-    cuts, chunks = Plan(len(cores()), min(seeds, max(1, 2**16 // size**2)), 1), []
+    job = Job(d=size, draw=draw, cpu_chunk=min(seeds, max(1, 2**16 // size**2)))
+    footprint = Footprint(trial=8 * size**2 * (max(pairs)[0] + 8 * len(pairs)))
+    run = Run(job=job, footprint=footprint, trials=seeds, measure=partial(_errors, passive, pairs))
+    chunks = []
     with progress_bar("Solving", seeds, progress) as advance:
-        for rows in each_chunk(draw, measure, seeds, (seed, size), cuts):
+        for rows, _ in each_chunk(run, Settings(seed)):
             chunks.append(rows)
             advance(len(rows))
     kl, l1 = (dict(zip(POLICIES, errors, strict=True)) for errors in np.concatenate(chunks).transpose(3, 2, 0, 1))
@@ -100,24 +102,24 @@ def _pack(costs: Any, generators: Any, key: jax.Array, pairs: Any) -> jax.Array:
     return jnp.concatenate([means, jnp.broadcast_to(costs, (len(pairs), 1, size)), words], axis=1)
 
 
-@partial(jax.jit, static_argnames=("size", "pairs"))
-def _drawn(key: jax.Array, numbers: Array, size: int, pairs: Any) -> jax.Array:
-    def one(number: jax.Array) -> jax.Array:
-        keys = jax.random.split(jax.random.fold_in(key, number), 3)
-        generators = fp.sample_generators(keys[0], max(n for n, _ in pairs), size, "permutation", dtype=np.float32)
-        return _pack(jax.random.uniform(keys[1], (size,)), generators, keys[2], pairs)
-
-    return jax.lax.map(one, numbers)
+def _drawn(batch: Batch, size: int, pairs: Any) -> jax.Array:
+    return batch.map(_trial, size=size, pairs=pairs)
 
 
-def _replayed(key: jax.Array, numbers: Array, size: int, pairs: Any) -> list[jax.Array]:
+def _trial(key: jax.Array, *, route: Any, size: int, pairs: Any) -> jax.Array:
+    keys = jax.random.split(key, 3)
+    generators = fp.sample_generators(keys[0], max(pairs)[0], size, "permutation", dtype=np.float32)
+    return _pack(jax.random.uniform(keys[1], (size,)), generators, keys[2], pairs)
+
+
+def _replayed(batch: Batch, size: int, pairs: Any) -> Array:
     packed = []
-    for seed in numbers + REPLAY_SEEDS[0]:
+    for seed in batch.numbers + REPLAY_SEEDS[0]:
         state = np.random.RandomState(seed)
         generators = np.array([np.eye(size, dtype="f")[state.permutation(size)].T for _ in range(max(pairs)[0])])
         costs = np.random.RandomState(seed).rand(size)
-        packed.append(jax.jit(_pack, static_argnums=3)(costs, generators, jax.random.fold_in(key, seed), pairs))
-    return packed
+        packed.append(jax.jit(_pack, static_argnums=3)(costs, generators, jax.random.fold_in(batch.key, seed), pairs))
+    return np.array(packed)
 
 
 def _errors(passive: Array, pairs: Any, packed: Array) -> Array:

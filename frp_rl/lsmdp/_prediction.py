@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._checks import count
+from freeprob._shared.checks import count
 from frp_rl.lsmdp._experiment import FLOOR
 from frp_rl.lsmdp._solver import passive_dynamics
 

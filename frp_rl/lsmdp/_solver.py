@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import breadth_first_order
 
-from freeprob._checks import Array, choice, count, finite, positive, require, single
+from freeprob._shared.checks import Array, choice, count, finite, positive, require, single
 
 MAX_STATES, MAX_ENTRIES = 4096, 2**26
 

@@ -42,11 +42,55 @@ def test_simulate_matches_the_function_and_plots(run, tmp_path):
 
 @pytest.mark.slow
 def test_a_failed_verdict_exits_with_one(run):
-    command = "verify --data data.csv --n 2 --ell 2 --gamma 3 --trials 32"
+    command = "verify --data data.csv --n 2 --ell 2 --gamma 3 --sizes 16 32 64 --trials 32"
     status, out, _ = run(command)
     assert (status, "PASSED" in out, "d_eff/p" in out) == (0, True, True)
     status, out, _ = run(f"{command} --prediction 0.5 --json")
     assert (status, json.loads(out)["passed"]) == (1, False)
+
+
+@pytest.mark.slow
+def test_a_model_s_flags_form_a_grid_and_a_data_file_gives_its_covariance(run):
+    flags = "--data data.csv --ratio 2 --ridge 0.1 1 --noise 0 3 --sizes 16 32 64 --trials 32"
+    rows = json.loads(run(f"verify --model ridge {flags} --json")[1])["rows"]
+    assert len(rows) == 12
+    for row in rows:
+        risk = fp.ridge_risk(np.linalg.eigvalsh(DATA.T @ DATA / 40), row["ratio"], row["ridge"], noise=row["noise"])
+        assert row["prediction"] == pytest.approx(getattr(risk, row["part"].replace(" ", "_")))
+
+
+EXAMPLE = {"top": 2.0}
+
+
+def uniform_mean(top: float, skew: float = 0) -> fp.Model:
+    """The mean of a uniform law.
+
+    Args:
+        top: Its upper end.
+    """
+    return fp.Model(top / 2 + skew, lambda rng, d: top * rng.random(d).mean())
+
+
+def test_exporting_a_model_is_all_that_the_command_needs(run, monkeypatch, capsys):
+    monkeypatch.setattr(fp.models, "uniform_mean", uniform_mean, raising=False)
+    monkeypatch.setattr(fp.models, "__all__", ["uniform_mean"])
+    status, out, _ = run("verify --model uniform-mean --top 6 --trials 32 --json")
+    assert (status, json.loads(out)["rows"][0]["prediction"]) == (0, 3)
+    assert run("verify --model uniform-mean --skew 0.5 --trials 32")[0] == 1
+    with pytest.raises(SystemExit):
+        run("verify --model uniform-mean --help")
+    assert "Its upper end. (default: 2.0)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "bug",
+    [lambda *_, **__: np.ones(2) + np.ones(3), lambda *_, **__: [1, 2, 3], lambda: None, lambda *_, **__: {}["key"]],
+    ids=["in another module", "in a library that we call", "in a call of ours", "of another type"],
+)
+def test_an_internal_error_is_not_presented_as_a_mistake(run, monkeypatch, bug):
+    monkeypatch.setattr(fp, "effective_ridge", bug)
+    status, _, err = run("predict")
+    assert (status, "Traceback" in err, "internal error" in err) == (70, True, True)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +112,11 @@ def test_a_failed_verdict_exits_with_one(run):
         ("predict --c 0.5", "rank is at most p"),
         ("verify --plot nowhere/figure.png", "does not exist"),
         ("simulate --d 1000000", "memory budget"),
+        ("simulate --ell 64 --n 2 --gamma 1e-40 --d 16", "cannot resolve"),
+        ("verify --model attentoin", "attention"),
+        ("verify --model attention --beta -1", "beta must be positive"),
+        ("verify --model ridge --signal --json", "at least one value"),
+        ("verify --model spectrum --law uniform 0 1", "holds no free convolution"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_two(run, command, cause):

@@ -99,6 +99,7 @@ def test_a_fractional_power_has_the_fuss_catalan_edge_and_moments():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_fifty_factors_match_exact_algebra():
     ratios = [Fraction(k, 51) for k in range(1, 51)]
     law = fp.free_multiply(*(MP(float(ratio)) for ratio in ratios))

@@ -11,7 +11,7 @@ SUM = fp.free_add([-1, 1], fp.Uniform(-1, 1))
 PROJECTIONS = fp.free_multiply(fp.Discrete([0, 1], [0.3, 0.7]), fp.Discrete([0, 1], [0.4, 0.6]))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     "law",
     [
@@ -24,8 +24,7 @@ PROJECTIONS = fp.free_multiply(fp.Discrete([0, 1], [0.3, 0.7]), fp.Discrete([0, 
 def test_a_true_law_passes_and_one_stretched_by_five_percent_fails(law):
     verdict = fp.verify_law(law, sizes=[40, 60, 100], trials=200)
     assert verdict.passed
-    rival = -(1.05 * law).cauchy(verdict.parameters["x"] + 1j * verdict.parameters["width"]).imag / np.pi
-    assert (abs(verdict.extrapolated - rival) > verdict.tolerance).any()
+    assert not verdict.against(1.05 * law)
 
 
 def test_compression_is_the_corner_of_a_matrix():

@@ -1,8 +1,9 @@
 """Laws of free convolution, on random inputs at scales from 1e-9 to 1e9. Each side is solved numerically.
 
-`--hypothesis-profile thorough` runs 2,000 cases, and `--hypothesis-show-statistics` counts those refused.
+`-m long --hypothesis-profile thorough` runs 2,000 cases, and `--hypothesis-show-statistics` counts those refused.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,7 +15,8 @@ from quadrature import expectation
 import freeprob as fp
 from freeprob.testing import laws
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
+MOST_REFUSED = 0.025  # one of a default run's 40 cases
 scales = st.floats(-9, 9).map(lambda exponent: 10.0**exponent)
 signed, positive = laws(), laws(nonnegative=True)
 powers = st.sampled_from([2, 1.5, 3]) | st.floats(1.01, 6)
@@ -39,13 +41,26 @@ results = st.one_of(
 )
 
 
+OUTCOMES = Counter()
+
+
 @contextmanager
 def unless_refused():
     try:
         yield
     except fp.ConvergenceError:
+        OUTCOMES["refused"] += 1
         event("refused")
         reject()
+    OUTCOMES["answered"] += 1
+
+
+@pytest.fixture(autouse=True)
+def refusals_are_rare():
+    """A solver that refused every hard case would otherwise pass."""
+    OUTCOMES.clear()
+    yield
+    assert OUTCOMES["refused"] <= MOST_REFUSED * OUTCOMES["answered"]
 
 
 def grid(law):

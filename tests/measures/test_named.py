@@ -66,9 +66,17 @@ def test_inverse_transforms(case):
     assert_allclose(law.cauchy(law.r_transform(z) + 1 / z), z, rtol=1e-12)
     z = z if law.support()[0] >= 0 else z[:3].real
     assert_allclose(law.psi(law.chi(z)), z, rtol=1e-12)
-    assert_allclose(law.s_transform(z), law.chi(z) * (1 + z) / z, rtol=1e-12)
     assert_allclose([law.r_transform(0), 1 / law.s_transform(0)], law.mean(), rtol=1e-14)
     assert_allclose(law.r_transform(1e-3), np.polyval(law.free_cumulant(np.arange(9, 0, -1)), 1e-3), rtol=1e-12)
+
+
+@cases
+def test_s_and_r_invert_the_integrals(case):
+    """Each argument is a quadrature of the density at a chosen point, so the right value needs no inversion."""
+    for w in (-30.0, 50.0):
+        g, psi = (expectation(case, lambda t, k=k, w=w: t**k / (w - t)).real for k in (0, 1))
+        assert_allclose(case[0].r_transform(g), w - 1 / g, rtol=1e-11)
+        assert_allclose(case[0].s_transform(psi), (1 + psi) / (psi * w), rtol=1e-12)
 
 
 def test_the_atom_at_zero_counts():

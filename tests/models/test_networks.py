@@ -1,7 +1,5 @@
 """Attention and Jacobians, against closed forms and the real objects."""
 
-import json
-
 import jax
 import jax.numpy as jnp
 import mpmath
@@ -20,10 +18,10 @@ def test_attention_s_edge_and_mean(beta, edge):
 
 
 @pytest.mark.slow
-def test_real_attention_follows_its_law_and_not_marchenko_pastur(capsys):
-    assert main(["verify", "--model", "attention", "--ratio", "2", "--trials", "32", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["passed"]
-    assert fp.verify_attention(0.5, 2, prediction=fp.MarchenkoPastur(1, np.expm1(0.25)), trials=32).pvalue < 1e-6
+def test_real_attention_follows_its_law_and_not_marchenko_pastur():
+    verdict = fp.verify_attention(0.5, 2, trials=32)
+    assert verdict
+    assert verdict.against(fp.MarchenkoPastur(1, np.expm1(0.25))).pvalue < 1e-6
 
 
 @pytest.mark.parametrize(("weights", "spread"), [("orthogonal", 1), ("gaussian", 2)])
@@ -67,15 +65,14 @@ def test_the_fixed_point_is_the_one_that_iteration_reaches():
     assert law.mean() == pytest.approx((1.5 * gaussian_mean(lambda x: mpmath.sech(x) ** 4, q)) ** 3, rel=1e-10)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_real_jacobians_follow_their_law_and_not_that_of_gaussian_weights():
-    options = {"sizes": [24, 48, 96], "trials": 200, "variance": 0.5}
-    assert fp.verify_jacobian(3, "tanh", "orthogonal", **options)
-    rival = fp.jacobian_law(3, "tanh", "gaussian", variance=0.5)
-    assert fp.verify_jacobian(3, "tanh", "orthogonal", prediction=rival, **options).pvalue < 1e-6
+    verdict = fp.verify_jacobian(3, "tanh", "orthogonal", variance=0.5, sizes=[24, 48, 96], trials=200)
+    assert verdict
+    assert verdict.against(fp.jacobian_law(3, "tanh", "gaussian", variance=0.5)).pvalue < 1e-6
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_units_that_almost_never_saturate_raise_no_false_alarm():
     flags = ["--activation", "hard-tanh", "--variance", "0.04", "--sizes", "8", "16", "32", "--trials", "16"]
     assert main(["verify", "--model", "jacobian", *flags]) == 0

@@ -54,8 +54,7 @@ def test_fitted_regressions_pass_and_reject_isotropic_data(tmp_path):
     verdict = fp.verify_ridge_risk([0.2, 1.8], 2, [0, 0.1], noise=0.5, **options)
     assert verdict
     assert fp.verify_ridge_risk([1e6], 0.5, 1e-6, sizes=[16, 32, 48], trials=32)  # a bias below rounding
-    rival = fp.ridge_risk([1], 2, [0, 0.1], noise=0.5)
-    assert fp.verify_ridge_risk([0.2, 1.8], 2, [0, 0.1], noise=0.5, prediction=rival, **options).pvalue < 1e-6
+    assert verdict.against(fp.ridge_risk([1], 2, [0, 0.1], noise=0.5)).pvalue < 1e-6
     assert len(verdict.plot(tmp_path / "ridge.png").axes[0].get_legend().texts) == 3
 
 
@@ -64,6 +63,10 @@ def test_a_verdict_is_refused_where_the_risk_diverges(capsys):
     assert "further from where the rank equals the samples" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_explicit_sizes_serve_where_no_default_size_would():
-    with pytest.raises(ValueError, match="over the memory budget"):  # so it got as far as planning the fits
-        fp.verify_ridge_risk([1], 1, 1e-4, sizes=[1024, 2048, 3072], memory=1e6)
+    with pytest.raises(ValueError, match="leave 8 of them"):  # d = 512 has 5 samples
+        fp.verify_ridge_risk([1], 100, 0.1)
+    verdict = fp.verify_ridge_risk([1], 100, 0.1, sizes=[800, 1600, 3200], trials=32)
+    assert verdict
+    assert not verdict.against(fp.ridge_risk([1], 90, 0.1))

@@ -54,28 +54,28 @@ def trained(config):
     return run()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_value_is_discounted_across_trials_and_cut_at_the_end():
     _, value, earned = trained(PROBE(env="probes:constant", trials=2, discount=0.8, normalise=False))
     assert earned == 6
     assert value.mean() == pytest.approx((1 - 0.8**6) / 0.2, abs=0.1)  # 2.44 for one trial, and 5 without the cut
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_continuous_action_finds_its_target():
     policy, _, _ = trained(PROBE(env="probes:aim", trials=1, action_map=False))
     assert policy.head.mean() == pytest.approx(0.7, abs=0.05)
     assert policy.log_std < -0.5
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("memory", ["gru", "s5"])
 def test_a_cue_is_recalled(memory):
     config = PROBE(env="probes:recall", memory=memory, trials=1, action_map=False, words=1, resample_every=0)
     assert trained(config)[2] > 0.95  # 0.5 without memory
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_bandit_is_learnt_in_context_and_not_when_memory_is_wiped(tmp_path):
     frp_rl.train(PROBE(env="probes:bandit", trials=3, updates=120, test_every=60), tmp_path)
     kept, wiped = (frp_rl.evaluate(tmp_path, wipe_memory=wipe) for wipe in (False, True))

@@ -18,7 +18,7 @@ import frp_rl
 from frp_rl._cli.main import main
 from frp_rl._storage import RunFolder
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("runs")]
 FLAGS = ["train", "--preset", "smoke", "--updates", "40", "--test-every", "20", "--words", "4"]
 CONFIG = frp_rl.Config.preset("smoke", updates=40, test_every=20, words=4)
 

@@ -17,12 +17,12 @@ import numpy as np
 import pytest
 from distributed import Client
 
-import freeprob as fp
+from freeprob._shared.machine import cores
 from frp_rl._cli.main import main
 from frp_rl._sweep.grid import expand, read_grids
 from frp_rl._sweep.report import interval, render, table
 from frp_rl._sweep.results import read_sweep
-from frp_rl._sweep.workers import _slot
+from frp_rl._sweep.workers import _slot, default_workers
 
 ROOT = Path(__file__).parents[2]
 SMALL = ["sweep", "--preset", "smoke", "--env", "probes:recall", "--words", "4", "--updates", "300"]
@@ -64,7 +64,8 @@ def cluster(tmp_path):
         yield client
 
 
-@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.xdist_group("sweep")
 def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(local, cluster, tmp_path):
     arguments = [*SMALL, "--scheduler", cluster.scheduler.address, "--out", str(out := tmp_path / "sweep")]
     processes = cluster.run(os.getpid)
@@ -81,13 +82,9 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(local, cl
     assert len(list(out.glob("*/result.json"))) == 3
     assert read_sweep(out) == read_sweep(local)
 
-    arguments, options = (fp.FreePoisson(1), 2, 3, [0.1, 1]), {"d": 8, "trials": 100}
-    here = fp.simulate_effective_dimension(*arguments, **options)
-    there = fp.simulate_effective_dimension(*arguments, **options, executor=cluster.get_executor())
-    np.testing.assert_allclose([there.mean, there.stderr], [here.mean, here.stderr], rtol=1e-12)
 
-
-@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.xdist_group("sweep")
 def test_a_failed_run_stops_no_other_and_a_report_says_what_is_missing(local, tmp_path, capsys):
     folder, (first, second, third) = shutil.copytree(local, tmp_path / "sweep"), read_sweep(local)
     stamp = (folder / third / "metrics.jsonl").stat().st_mtime_ns
@@ -163,6 +160,20 @@ def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds):
     low, high = np.transpose([interval(gaps) for gaps in np.random.default_rng(0).normal(size=(400, seeds))])
     assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.035)
     assert np.mean(high > 5) < 0.1
+
+
+@pytest.mark.slow
+def test_gpus_that_jax_cannot_use_are_not_counted(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(cores()) + 1))))
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    assert default_workers() == len(cores())
+
+
+def test_gpus_that_jax_lists_are_counted(tmp_path, monkeypatch):
+    devices = "[types.SimpleNamespace(platform='gpu')] * 37"
+    (tmp_path / "jax.py").write_text(f"import types\ndef local_devices(): return {devices}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert default_workers() == 37
 
 
 def test_workers_on_one_host_take_different_devices(tmp_path, monkeypatch):

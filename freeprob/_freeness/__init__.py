@@ -1,0 +1,1 @@
+"""Words in random matrices, and the test of asymptotic freeness."""

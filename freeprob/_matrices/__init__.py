@@ -1,0 +1,1 @@
+"""Random matrices and their decompositions, in JAX."""

@@ -1,1 +1,0 @@
-"""Predictions, in NumPy and mpmath."""

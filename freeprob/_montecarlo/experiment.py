@@ -1,0 +1,81 @@
+"""All that the runner and the verdict need to know of a sampler."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from freeprob._measures.law import Law
+from freeprob._montecarlo.jobs import Footprint, Job, Rows
+from freeprob._shared.checks import Array
+
+if TYPE_CHECKING:
+    import jax
+
+Prediction = Law | Array
+_SPECTRAL_MATRICES = 14  # in float64: the factors, a Haar sampler's six arrays, and the eigensolver's
+
+
+def usual_effort(least: int) -> int:
+    """The error of a spectrum's statistic falls like 1/d, so trials in proportion to 1/d² keep it level."""
+    return max(1, 2**14 // least**2)
+
+
+def doublings(least: int) -> list[int]:
+    """Candidates for the smallest size, where a larger one makes rounding finer."""
+    return [least << k for k in range(5)]
+
+
+def spectral_footprint(size: float) -> Footprint:
+    """Of a trial that builds a matrix from a few factors of at most this size, and takes its eigenvalues."""
+    return Footprint(trial=_SPECTRAL_MATRICES * 8 * math.ceil(size) ** 2)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Experiment:
+    """A user's sampler gives the first three fields. A built-in model knows more, which sharpens its verdict.
+
+    Attributes:
+        jobs: At a size d, the jobs that between them fill the prediction. A spectrum has one.
+        footprint: At a size d, the most that a trial needs. It is asked first, and allocates nothing.
+        shape: Of the numbers that a trial returns, or None for a spectrum.
+        parameters: The arguments that tell those numbers apart, each in that shape.
+        limit: What the trials tend to, by the model's own theory.
+        rounded: At a size d, that limit for the spectra and proportions that are really drawn, once they are whole.
+        least_sizes: Candidates for a verdict's smallest size, given the user's `sizes`. It may refuse those.
+        effort: From the smallest size, a factor on the default trials: one, or one for each number.
+        doubts: From the sizes and their means, a bound on what in each mean is not a power series in 1/d.
+        remedy: What to do when rounding is too coarse for a verdict.
+    """
+
+    jobs: Callable[[int], Sequence[Job]]
+    footprint: Callable[[int], Footprint]
+    shape: tuple[int, ...] | None = None
+    parameters: Mapping[str, Array] = field(default_factory=dict)
+    limit: Callable[[], Prediction] | None = None
+    rounded: Callable[[int], Prediction] | None = None
+    least_sizes: Callable[[list[int] | None], Sequence[int]] = lambda sizes: doublings(32)
+    effort: Callable[[int], Any] = usual_effort
+    doubts: Callable[[Array, Array], Any] = lambda sizes, means: 0.0
+    remedy: Callable[[], str] = lambda: "pass larger sizes"
+
+    def one_trial(self, key: "jax.Array", d: int) -> "jax.Array":
+        """A built-in model's trial as a pure JAX function, for users to build on."""
+        import jax.numpy as jnp
+
+        from freeprob._matrices.routes import on_any
+        from freeprob._montecarlo.devices import Batch
+
+        def drawn(job: Job) -> "jax.Array":
+            result = job.draw(Batch(key=key, numbers=np.zeros(1, np.uint32), route=on_any, matrices=1))
+            return jnp.asarray(result.values if isinstance(result, Rows) else result)[0]
+
+        if self.shape is None:
+            return drawn(*self.jobs(d))
+        values = jnp.zeros(math.prod(self.shape))
+        places = np.arange(values.size).reshape(self.shape)
+        for job in self.jobs(d):
+            values = values.at[places[job.where]].set(drawn(job))
+        return values.reshape(self.shape)

@@ -1,0 +1,141 @@
+"""Run independent trials in chunks, under a memory budget, on every core or device, or on an executor."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from freeprob._montecarlo.jobs import Footprint, Job, Rows, Seeded, plan_for
+from freeprob._shared.checks import Array, count, positive, single
+from freeprob._shared.machine import cores
+
+DEFAULT_MEMORY = 2**31
+_TASKS = 64  # that an executor is given at a time
+_MOST_CHUNKS = 256  # in one task, which bounds the size of its result
+_unpacked = lru_cache(4)(cloudpickle.loads)  # so that a worker compiles a run once. Runs come only from `each_chunk`
+
+Measure = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every simulation takes."""
+
+    seed: int = 0
+    memory: float = DEFAULT_MEMORY
+    progress: bool = True
+    executor: Executor | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", count("seed", self.seed, 0))
+        object.__setattr__(self, "memory", single("memory", positive("memory", self.memory)))
+        if self.executor is not None and not hasattr(self.executor, "shutdown"):
+            raise TypeError(
+                f"executor must be a concurrent.futures.Executor, such as a Dask client's get_executor(), got "
+                f"{self.executor!r}"
+            )
+
+
+class Run(NamedTuple):
+    """Trials of a job. `measure` turns their rows into rows of statistics, where the trials ran."""
+
+    job: Job
+    footprint: Footprint
+    trials: int
+    measure: Measure = np.asarray
+
+
+class _Chunk(NamedTuple):
+    first: int  # the number of its first trial
+    shape: tuple[int, ...]  # of one trial's result, before it was measured
+    rows: Rows
+
+
+def each_chunk(run: Run, settings: Settings) -> Iterator[Rows]:
+    """The statistics of all trials, in order, some rows at a time."""
+    here = partial(_chunks_here, run, settings.seed, settings.memory)
+    if settings.executor is None:
+        chunks = here(run.trials, range(run.trials))
+    else:
+        chunks = _chunks_on(settings.executor, here, run)
+    shape = None
+    for chunk in chunks:
+        shape = chunk.shape if shape is None else shape
+        require_shape(run.job.d, chunk.first, chunk.shape, 0, shape)
+        yield chunk.rows
+
+
+def mistake(d: int, trial: int, text: str) -> ValueError:
+    return ValueError(f"at d = {d}, in trial {trial}, the sampler {text}")
+
+
+def require_shape(d: int, trial: int, shape: tuple[int, ...], earlier: int, earlier_shape: tuple[int, ...]) -> None:
+    if shape != earlier_shape:
+        raise mistake(d, trial, f"gave values of shape {shape}, but of shape {earlier_shape} in trial {earlier}")
+
+
+def require_finite(d: int, numbers: Any, rows: Array) -> None:
+    finite = np.isfinite(rows).all(axis=tuple(range(1, rows.ndim)))
+    if not finite.all():
+        raise mistake(d, numbers[finite.argmin()], "returned NaN or infinity")
+
+
+def _chunks_here(run: Run, seed: int, memory: float, most: int, numbers: range) -> Iterator[_Chunk]:
+    """Plan for `most` trials on this process's hardware, and run those with the given numbers."""
+    job = run.job
+    hardware = job.hardware()
+    plan = plan_for(job, run.footprint, most, memory, hardware)
+
+    def chunk(start: int) -> _Chunk:
+        some = numbers[start : start + plan.trials]
+        rows = hardware.call(job, plan, Seeded((seed, job.d, *job.stream), some), start // plan.trials)
+        require_finite(job.d, some, rows.values)
+        return _Chunk(first=some[0], shape=rows.values.shape[1:], rows=rows._replace(values=run.measure(rows.values)))
+
+    blas_threads = max(1, len(cores()) // plan.workers)
+    with _blas().limit(limits=blas_threads, user_api="blas"), ThreadPoolExecutor(plan.workers) as pool:
+        yield from _in_order(pool, chunk, range(0, len(numbers), plan.trials), 2 * plan.workers)
+
+
+def _chunks_on(executor: Executor, here: Callable[..., Iterator[_Chunk]], run: Run) -> Iterator[_Chunk]:
+    unit = run.job.small_chunk()
+    size = unit * min(-(-run.trials // (unit * _TASKS)), _MOST_CHUNKS)
+    try:
+        packed = cloudpickle.dumps(partial(here, size))
+    except Exception as error:
+        raise TypeError(f"the sampler cannot be sent to an executor, since it cannot be pickled: {error}") from error
+    tasks = (range(run.trials)[start : start + size] for start in range(0, run.trials, size))
+    for chunks in _in_order(executor, partial(_chunks_there, packed), tasks, _TASKS):
+        yield from chunks
+
+
+def _chunks_there(packed: bytes, numbers: range) -> list[_Chunk]:
+    return list(_unpacked(packed)(numbers))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls, so that its threads can be limited too)
+
+    return ThreadpoolController()
+
+
+def _in_order(pool: Executor, task: Callable[[Any], Any], arguments: Iterable[Any], queued: int) -> Iterator[Any]:
+    """Results in order. Few tasks are queued at a time, so memory stays flat and an interrupt is quick."""
+    pending = deque[Future[Any]]()
+    try:
+        for argument in arguments:
+            pending.append(pool.submit(task, argument))
+            if len(pending) >= queued:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,146 @@
+"""A user's sampler as an experiment, with checks on all that it returns."""
+
+import reprlib
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from freeprob._measures.law import Law
+from freeprob._montecarlo.experiment import Experiment, usual_effort
+from freeprob._montecarlo.jobs import Footprint, Job, Seeded, numpy_hardware
+from freeprob._montecarlo.model import BuiltInSampler, Model, Sampler
+from freeprob._montecarlo.runner import mistake, require_finite, require_shape
+from freeprob._shared.checks import Array, described
+
+# Common ratios of the multiples of these sizes are whole. A sampler that rounds adds an error that is no series in 1/d.
+_LEAST_SIZE_FOR_LAWS = 60
+_LEAST_SIZE_FOR_NUMBERS = 20  # a number may be noisy, and small sizes afford it more trials
+_MOST_EFFORT = 16  # which keeps a verdict on eigenvalues to a few seconds
+_ASSUMED_MATRICES = 12  # of d×d float64. NumPy cannot tell what a function will allocate
+# Asymmetry up to this share of the spread is rounding, even from float32, and moves no eigenvalue by more.
+_ASYMMETRY = 1e-4
+_ROUNDING_ERRORS = 100  # of the largest entry, which are allowed besides
+
+
+def experiment_of(model: Model) -> Experiment:
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model(prediction, sample), or one from freeprob.models, got {reprlib.repr(model)}")
+    sample = model.sample
+    if isinstance(sample, BuiltInSampler):
+        return sample.experiment
+    shape = None if isinstance(model.prediction, Law) else np.shape(model.prediction)
+    least = _LEAST_SIZE_FOR_LAWS if shape is None else _LEAST_SIZE_FOR_NUMBERS
+    experiment = Experiment(
+        jobs=lambda d: [Job(d=d, draw=partial(_draw, sample, Reader(d, shape)), hardware=numpy_hardware)],
+        footprint=lambda d: Footprint(trial=_ASSUMED_MATRICES * 8 * d * d),
+        shape=shape,
+        parameters=_indices(shape),
+        least_sizes=lambda sizes: [least],
+        effort=lambda least: min(usual_effort(least), _MOST_EFFORT),
+    )
+    if not isinstance(sample, Sampler):
+        return experiment
+    from freeprob._montecarlo import traced
+
+    return replace(
+        experiment,
+        jobs=lambda d: [Job(d=d, draw=partial(traced.draw, sample, Reader(d, shape)))],
+        footprint=partial(traced.footprint, sample),
+    )
+
+
+def _indices(shape: tuple[int, ...] | None) -> dict[str, Array]:
+    if not shape:
+        return {}
+    names = ["index"] if len(shape) == 1 else [f"axis {k}" for k in range(len(shape))]
+    return dict(zip(names, np.indices(shape), strict=True))
+
+
+def generator(trials: Seeded, number: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(trials.entropy, spawn_key=(number,)))
+
+
+def _draw(sample: Any, reader: "Reader", trials: Seeded) -> Array:
+    rows: list[Array] = []
+    for number in trials.numbers:
+        try:
+            result = sample(generator(trials, number), reader.d)
+        except Exception as error:
+            advice = ". If it takes a JAX key, wrap it in Sampler" if "PRNG" in str(error) else ""
+            raise mistake(reader.d, number, f"raised {described(error)}{advice}") from error
+        rows.extend(reader.read(_as_array(reader.d, number, result)[None], [number]))
+        require_shape(reader.d, number, rows[-1].shape, trials.numbers[0], rows[0].shape)
+    return np.array(rows)
+
+
+def _as_array(d: int, number: int, result: Any) -> Array:
+    if np.ma.is_masked(result):
+        raise mistake(d, number, "returned masked entries; drop or fill them")
+    try:
+        # A copy, since the sampler may write its next result into the same array.
+        array = np.array(result.toarray() if hasattr(result, "toarray") else result)
+    except Exception as error:
+        raise mistake(d, number, f"returned {reprlib.repr(result)}, which is not one array") from error
+    if array.dtype.kind not in "biufc":
+        raise mistake(d, number, f"returned {reprlib.repr(result)}, and not numbers")
+    return array
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns what trials return into rows of numbers in a `shape`, or without one into rows of eigenvalues."""
+
+    d: int
+    shape: tuple[int, ...] | None
+
+    def takes_matrices(self, results: Any) -> bool:
+        return self.shape is None and results.ndim == 3 and results.shape[1] == results.shape[2] > 0
+
+    def read(self, results: Array, numbers: Any) -> Array:
+        self._require_form(results, numbers[0])
+        require_finite(self.d, numbers, results)
+        if results.dtype.kind not in "fc":
+            results = results.astype(float)
+        if self.shape is not None:
+            return results
+        if self.takes_matrices(results):
+            self.require_hermitian(is_hermitian(results), numbers)
+            return np.linalg.eigvalsh(results.astype(np.result_type(results, float), copy=False))
+        real = _is_rounding(results.imag, results - results.mean(axis=1, keepdims=True), results, axis=1)
+        if not real.all():
+            raise mistake(self.d, numbers[real.argmin()], "returned complex eigenvalues, but a law is on the real line")
+        return results.real.astype(float)
+
+    def require_hermitian(self, hermitian: Array, numbers: Any) -> None:
+        if not hermitian.all():
+            raise mistake(
+                self.d,
+                numbers[hermitian.argmin()],
+                "returned a matrix that is not Hermitian; for its squared singular values return a @ a.conj().T, and "
+                "if its eigenvalues are real return those",
+            )
+
+    def _require_form(self, results: Array, number: int) -> None:
+        shape = results.shape[1:]
+        if self.shape is None and not (self.takes_matrices(results) or (len(shape) == 1 and shape[0])):
+            raise mistake(self.d, number, f"returned shape {shape}, but a law needs 1-D eigenvalues or a square matrix")
+        if self.shape is not None and shape != self.shape:
+            spectral = self.d in shape and len(self.shape) == 1
+            advice = "; for a law with these eigenvalues, predict Discrete(values)" if spectral else ""
+            raise mistake(self.d, number, f"returned shape {shape}, but the prediction has shape {self.shape}{advice}")
+
+
+def is_hermitian(matrices: Any) -> Any:
+    """Along the last two axes, in NumPy or JAX."""
+    xp = matrices.__array_namespace__()
+    size = matrices.shape[-1]
+    means = xp.linalg.trace(matrices)[..., None, None] / size
+    centred = matrices - means * xp.eye(size, dtype=matrices.dtype)
+    return _is_rounding(matrices - matrices.conj().mT, centred, matrices, axis=(-2, -1))
+
+
+def _is_rounding(flaw: Any, centred: Any, whole: Any, axis: Any) -> Any:
+    rounding = _ROUNDING_ERRORS * np.finfo(whole.dtype).eps * abs(whole).max(axis=axis)
+    return abs(flaw).max(axis=axis) <= _ASYMMETRY * abs(centred).max(axis=axis) + rounding

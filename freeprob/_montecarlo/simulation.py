@@ -1,0 +1,186 @@
+"""From trials to estimates."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from freeprob._montecarlo.experiment import Experiment
+from freeprob._montecarlo.jobs import MAX_COUNT, Job, Rows, require_room
+from freeprob._montecarlo.model import Model
+from freeprob._montecarlo.runner import DEFAULT_MEMORY, Measure, Run, Settings, each_chunk
+from freeprob._montecarlo.samplers import experiment_of
+from freeprob._shared.checks import Array, count, frozen, unwrap
+from freeprob._shared.progress import progress_bar
+
+_COST_EXPONENT = 2.5  # a trial's time grows about like d to this power, at the sizes in use
+_ROUNDING_ERRORS = 16  # in a value that nothing has amplified
+_NEGLIGIBLE = 0.1  # rounding may bias a mean by this share of its standard error
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A Monte Carlo mean over `trials` draws of d×d matrices, with its standard error.
+
+    `stderr` covers sampling noise alone. The mean also differs from the limit by a term of order 1/d.
+
+    For a law, `eigenvalues` has a sorted row for each trial, and `mean` and `stderr` are those of its columns. One
+    trial has no standard error, and gives NaN. For numbers, `eigenvalues` is None.
+    """
+
+    mean: Any
+    stderr: Any
+    d: int
+    trials: int
+    eigenvalues: Array | None = field(default=None, repr=False)
+
+
+def simulate(
+    model: Model,
+    d: int,
+    *,
+    trials: int | None = None,
+    seed: int = 0,
+    memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+    executor: Executor | None = None,
+) -> Estimate:
+    """Run a model's sampler at one size d, and return the mean with its standard error.
+
+    Args:
+        trials: The number of independent draws. The default is 128, and falls like 1/d from d = 64 to 8 at d = 1024.
+        seed: It alone fixes the draws, whatever the memory budget, cores, devices or executor.
+        memory: The budget for working arrays, in bytes. A size at which one trial does not fit is refused.
+        progress: Whether a long run reports on standard error.
+        executor: Workers to run the trials, such as a Dask client's `get_executor()`. The result is the same, and
+            the memory budget is each task's.
+
+    >>> import freeprob as fp
+    >>> estimate = fp.simulate(fp.Model(1, lambda rng, d: (rng.normal(size=d) ** 2).mean()), d=50)
+    >>> round(estimate.mean, 1), round(estimate.stderr, 2)
+    (1.0, 0.02)
+    """
+    experiment = experiment_of(model)
+    settings = Settings(seed, memory, progress, executor)
+    if trials is None:
+        trials = min(128, max(8, 8192 // count("d", d)))
+    if experiment.shape is not None:
+        return estimate(experiment, d, trials, settings)
+    values = spectra(experiment, d, trials, settings)
+    spread = values.std(axis=0, ddof=1) if len(values) > 1 else np.full(values.shape[1], np.nan)
+    return Estimate(
+        mean=frozen(values.mean(axis=0)),
+        stderr=frozen(spread / len(values) ** 0.5),
+        d=count("d", d),
+        trials=len(values),
+        eigenvalues=values,
+    )
+
+
+def estimate(experiment: Experiment, d: int, trials: int, settings: Settings) -> Estimate:
+    """Of an experiment that returns numbers."""
+    assert experiment.shape is not None
+    d = count("d", d)
+    trials = count("trials", trials, 2, MAX_COUNT)
+    found = averages(experiment, [d], np.full((1, *experiment.shape), trials), settings)
+    return Estimate(mean=unwrap(frozen(found.mean[0])), stderr=unwrap(frozen(found.stderr[0])), d=d, trials=trials)
+
+
+def spectra(experiment: Experiment, d: int, trials: int, settings: Settings) -> Array:
+    """The sorted eigenvalues of each trial, in a row."""
+    d = count("d", d)
+    trials = count("trials", trials, 1, MAX_COUNT)
+    footprint = experiment.footprint(d)
+    require_room(d, footprint, settings.memory)
+    settings = replace(settings, memory=settings.memory - _stored_bytes(trials, d, settings.memory))
+    require_room(d, footprint, settings.memory)
+    (job,) = experiment.jobs(d)
+    run = Run(job=job, footprint=footprint, trials=trials, measure=np.sort)
+    done = 0
+    with _progress([run], settings) as chunks_of:
+        for rows, _ in chunks_of(run):
+            if not done:
+                result = np.empty((trials, rows.shape[1]))
+            result[done : done + len(rows)] = rows
+            done += len(rows)
+    return result
+
+
+def _stored_bytes(trials: int, d: int, memory: float) -> int:
+    if (size := 8 * d * trials) > memory / 2:
+        raise ValueError(f"{trials:,} trials of {d:,} eigenvalues need over half of memory = {memory:.3g} bytes")
+    return size
+
+
+class Averages(NamedTuple):
+    mean: Array
+    stderr: Array
+    rounding: Array  # in the type that the trials returned
+
+
+def averages(
+    experiment: Experiment, sizes: Sequence[int], trials: Array, settings: Settings, measure: Measure = np.asarray
+) -> Averages:
+    """Of independent trials at each size. `trials` and the results have a row for each size, in the numbers' shape."""
+    footprints = [experiment.footprint(d) for d in sizes]
+    for d, footprint in zip(sizes, footprints, strict=True):
+        require_room(d, footprint, settings.memory)
+    # Every run is made before any starts, so that a refusal comes at once.
+    runs = [
+        (row, Run(job=job, footprint=footprints[row], trials=int(trials[row, ...][job.where].max()), measure=measure))
+        for row, d in enumerate(sizes)
+        for job in experiment.jobs(d)
+    ]
+    found = Averages(np.empty(trials.shape, complex), np.empty(trials.shape), np.empty(trials.shape))
+    with _progress([run for _, run in runs], settings) as chunks_of:
+        for row, run in runs:
+            for whole, part in zip(found, _average(run.job, chunks_of(run)), strict=True):
+                whole[row, ...][run.job.where] = part
+    imaginary = np.any(np.abs(found.mean.imag) > found.rounding)
+    return found if imaginary else found._replace(mean=found.mean.real)
+
+
+def _average(job: Job, chunks: Iterable[Rows]) -> Averages:
+    """Chan's update of a mean and a sum of squares, a chunk at a time."""
+    seen = 0
+    mean = squares = bias = np.zeros(())
+    eps = 0.0
+    for values, rounding in chunks:
+        if rounding is not None:
+            _require_resolved(job, (rounding <= _NEGLIGIBLE * np.abs(values)).all(axis=0))  # to stop early
+            bias = bias + rounding.sum(axis=0)
+        eps = max(eps, float(np.finfo(values.dtype).eps))
+        values = values.astype(np.result_type(values, float), copy=False)
+        centre = values.mean(axis=0)
+        weight = len(values) / (seen + len(values))
+        squares = squares + (np.abs(values - centre) ** 2).sum(axis=0) + np.abs(centre - mean) ** 2 * (seen * weight)
+        mean = mean + (centre - mean) * weight
+        seen += len(values)
+    stderr = np.sqrt(squares / (seen * (seen - 1)))
+    unavoidable = _ROUNDING_ERRORS * eps * np.abs(mean)
+    _require_resolved(job, bias / seen <= _NEGLIGIBLE * stderr + unavoidable)
+    return Averages(mean=mean, stderr=stderr, rounding=unavoidable)
+
+
+def _require_resolved(job: Job, resolved: Any) -> None:
+    if not resolved.all():
+        raise ValueError(job.unresolved(~resolved))
+
+
+@contextmanager
+def _progress(runs: Sequence[Run], settings: Settings) -> Iterator[Callable[[Run], Iterator[Rows]]]:
+    """`each_chunk`, with one progress bar across the runs."""
+
+    def cost(run: Run) -> float:
+        return run.job.cost * run.job.d**_COST_EXPONENT
+
+    def chunks_of(run: Run) -> Iterator[Rows]:
+        for rows in each_chunk(run, settings):
+            advance(len(rows.values) * cost(run))
+            yield rows
+
+    with progress_bar("Simulating", sum(run.trials * cost(run) for run in runs), settings.progress) as advance:
+        yield chunks_of

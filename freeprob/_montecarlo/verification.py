@@ -1,0 +1,157 @@
+"""The one verdict loop: choose sizes, simulate each, and judge."""
+
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeprob._measures.law import Law
+from freeprob._montecarlo.experiment import Experiment
+from freeprob._montecarlo.jobs import require_room
+from freeprob._montecarlo.model import Model
+from freeprob._montecarlo.probes import Entries, Probes, smoothing_for
+from freeprob._montecarlo.runner import DEFAULT_MEMORY, Settings
+from freeprob._montecarlo.samplers import experiment_of
+from freeprob._montecarlo.simulation import averages
+from freeprob._montecarlo.verdict import Evidence, Verdict, judge
+from freeprob._shared.checks import Array, count, numbers, require, single, whole
+
+MAX_DEFAULT_SIZE = 2048
+MOST_ROUNDING = 0.05  # the share of a mean that a prediction may supply to its own test
+_DOUBLING_UP_TO = 24  # from a smallest size up to this the sizes double. Above it that costs too much, and they add
+_TOTAL_SIZE = 8192  # trials × d at the largest size, by default and before the model's effort
+_FEWEST_DEFAULT_TRIALS = 16
+_MOST_EXTRA_TRIALS = 64  # times those at the largest size
+
+
+def verify(
+    model: Model,
+    *,
+    sizes: ArrayLike | None = None,
+    trials: int | None = None,
+    level: float = 0.01,
+    seed: int = 0,
+    memory: float = DEFAULT_MEMORY,
+    progress: bool = True,
+    executor: Executor | None = None,
+) -> Verdict:
+    """Test a model's prediction against its simulations, fitted by limit + b/d + b₂/d² over several sizes d.
+
+    A law and its eigenvalues are both smoothed to −Im G(x + i·width)/π, at 13 points across the support. The other
+    keywords are those of `simulate`.
+
+    Args:
+        sizes: At least three sizes d. The default is 60, 120, 180 and 240 for a law, and 20, 40, 80 and 160 for
+            numbers. A built-in model has its own.
+        trials: The number at the largest size. Smaller sizes get more, in proportion to 1/d.
+        level: The greatest chance that a true prediction fails, over all of its values together.
+
+    >>> import freeprob as fp
+    >>> verdict = fp.verify(fp.Model(2, lambda rng, d: (rng.normal(size=(d, d)) ** 2).mean() * (2 + 5 / d)))
+    >>> verdict.passed, verdict.against(2.1).passed
+    (True, False)
+    """
+    return verdict_on(model, sizes, trials, level, Settings(seed, memory, progress, executor))
+
+
+def verdict_on(
+    model: Model,
+    sizes: ArrayLike | None,
+    trials: int | None,
+    level: float,
+    settings: Settings,
+    x: ArrayLike | None = None,
+    width: ArrayLike | None = None,
+) -> Verdict:
+    experiment = experiment_of(model)
+    level = _checked_level(level)
+    given = None if sizes is None else checked_sizes(sizes)
+    candidates = experiment.least_sizes(given)
+    own = experiment.limit() if experiment.limit else model.prediction
+    probes: Probes
+    if experiment.shape is None:
+        assert isinstance(own, Law)
+        probes = smoothing_for(own, model.name, x, width)
+    else:
+        probes = Entries(experiment.shape, experiment.parameters)
+    claim = probes.of_prediction(model.prediction)
+    limit = claim if own is model.prediction else probes.of_prediction(own)
+
+    for least in candidates:
+        chosen = schedule(
+            given or _default_sizes(least), trials, np.broadcast_to(experiment.effort(least), probes.shape)
+        )
+        for d in chosen.sizes:
+            require_room(d, experiment.footprint(d), settings.memory)
+        offsets = _offsets(experiment, probes, limit, chosen.sizes)
+        if np.all(np.abs(offsets) <= MOST_ROUNDING * np.abs(limit)):
+            break
+    else:
+        raise ValueError(
+            f"sizes {chosen.sizes} are too small to represent {model.name}: rounding to them moves the prediction by "
+            f"over {MOST_ROUNDING:.0%}; {experiment.remedy()}"
+        )
+
+    found = averages(experiment, chosen.sizes, chosen.trials, settings, probes.of_trials)
+    means = found.mean - offsets
+    column = np.reshape(chosen.sizes, (-1, *[1] * claim.ndim))
+    doubts = (
+        offsets * (1 / column + np.abs(offsets) / np.where(limit == 0, 1, np.abs(limit))),  # their own next terms
+        experiment.doubts(column, means),
+        probes.unseen(column * chosen.trials),
+        found.rounding,
+    )
+    evidence = Evidence(
+        sizes=chosen.sizes,
+        trials=chosen.trials,
+        means=means,
+        stderrs=found.stderr,
+        doubts=np.hypot.reduce(np.broadcast_arrays(*doubts)),
+    )
+    return judge(probes.quantity(model.name), probes.parameters, claim, evidence, level, model.rate)
+
+
+def _offsets(experiment: Experiment, probes: Probes, limit: Array, sizes: list[int]) -> Array:
+    """The effect of rounding spectra and proportions to each size, which is not smooth in d."""
+    if experiment.rounded is None:
+        return np.zeros((len(sizes), *probes.shape))
+    return np.array([probes.of_prediction(experiment.rounded(d)) - limit for d in sizes])
+
+
+def _checked_level(level: float) -> float:
+    array = numbers("level", level)
+    require("level", array, (array > 0) & (array < 1), "between 0 and 1")
+    return single("level", array)
+
+
+class Schedule(NamedTuple):
+    sizes: list[int]
+    trials: Array  # a row for each size
+
+
+def schedule(sizes: list[int], trials: int | None, effort: Array) -> Schedule:
+    """The default trials are scaled by `effort`, and take its shape."""
+    largest = sizes[-1]
+    if trials is None:
+        fewest = effort * max(_FEWEST_DEFAULT_TRIALS, _TOTAL_SIZE // largest)
+    else:
+        fewest = np.full(effort.shape, count("trials", trials, 8, 10**7))
+    return Schedule(sizes, np.array([fewest * min(largest, _MOST_EXTRA_TRIALS * d) // d for d in sizes]))
+
+
+def _default_sizes(least: int) -> list[int]:
+    sizes = [least * k for k in ([1, 2, 4, 8] if least <= _DOUBLING_UP_TO else [1, 2, 3, 4])]
+    if sizes[-1] > MAX_DEFAULT_SIZE:
+        raise ValueError(
+            f"a verdict here needs sizes up to d = {sizes[-1]:,}, past the default limit of "
+            f"{MAX_DEFAULT_SIZE:,}; pass sizes to run it anyway"
+        )
+    return sizes
+
+
+def checked_sizes(sizes: ArrayLike) -> list[int]:
+    chosen = np.unique(whole("sizes", sizes, 2)).tolist()
+    if len(chosen) < 3:
+        raise ValueError(f"sizes must hold at least 3 different values to extrapolate from, got {chosen}")
+    return chosen

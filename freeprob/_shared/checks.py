@@ -1,0 +1,94 @@
+"""Arguments in and results out: conversion to arrays, with errors that name the argument."""
+
+import reprlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def numbers(name: str, value: Any, *, allow_complex: bool = False) -> Array:
+    """The value as a float64 array, or complex128 where that is allowed and given. NaN is refused."""
+    kind = "numbers" if allow_complex else "real numbers"
+    try:
+        array = np.asarray(value)
+        if value is None or array.dtype.kind in "mM" or (array.dtype.kind == "c" and not allow_complex):
+            raise TypeError
+        array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"{name} must hold {kind}, got {reprlib.repr(value)}") from None
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; drop or fill them first")
+    require(name, array, ~np.isnan(array), "a number")
+    return array
+
+
+def require(name: str, array: Array, valid: Any, requirement: str) -> None:
+    """Raise ValueError with the first entry that is not valid."""
+    if not np.all(valid):
+        culprit = np.broadcast_to(array, np.shape(valid))[~np.asarray(valid)].flat[0].item()
+        raise ValueError(f"{name} must be {requirement}, got {culprit:.15g}")
+
+
+def finite(name: str, value: Any, *, allow_complex: bool = False) -> Array:
+    array = numbers(name, value, allow_complex=allow_complex)
+    require(name, array, np.isfinite(array), "finite")
+    return array
+
+
+def positive(name: str, value: Any) -> Array:
+    array = finite(name, value)
+    require(name, array, array > 0, "positive")
+    return array
+
+
+def whole(name: str, value: Any, least: int = 1, most: int = 2**53 - 1) -> Array:
+    array = finite(name, value)
+    require(name, array, (array >= least) & (array % 1 == 0), f"a whole number of at least {least}")
+    require(name, array, array <= most, f"at most {most:,}")
+    return array.astype(np.int64)
+
+
+def single(name: str, array: Array) -> Any:
+    if array.ndim:
+        raise TypeError(f"{name} must be a single number, got an array of shape {array.shape}")
+    return array.item()
+
+
+def count(name: str, value: Any, least: int = 1, most: int = 2**53 - 1) -> int:
+    return single(name, whole(name, value, least, most))
+
+
+def choice(name: str, value: str, options: Collection[str]) -> str:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(options)}, got {value!r}")
+    return value
+
+
+def broadcast(**arrays: Array) -> tuple[Array, ...]:
+    try:
+        return tuple(np.broadcast_arrays(*arrays.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items() if array.ndim)
+        raise ValueError(f"shapes do not broadcast: {shapes}; for a grid, make one a column") from None
+
+
+def unwrap(array: Any) -> Any:
+    """A Python scalar for a 0-d array, so that a scalar in gives a scalar out."""
+    array = np.asarray(array)
+    return array if array.ndim else array.item()
+
+
+def frozen(array: Any) -> Array:
+    copy = np.array(array)
+    copy.flags.writeable = False
+    return copy
+
+
+def described(error: BaseException) -> str:
+    """An error of the user's code in a few words. The rest is in the traceback of the cause."""
+    first_line = str(error).strip().partition("\n")[0].rstrip(".")
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")

@@ -1,1 +1,0 @@
-"""Verdicts that compare a prediction with its simulation."""

@@ -1,0 +1,40 @@
+"""Finite data matrices X whose XXᵀ follows a law."""
+
+import numpy as np
+
+from freeprob._measures.discrete import Discrete
+from freeprob._measures.law import Law
+from freeprob._measures.named import FreePoisson
+from freeprob._shared.checks import Array
+
+
+def gaussian_columns(law: Law, d: int) -> int | None:
+    """The number p of columns of a Gaussian X, or None if the law is not that of one."""
+    return round(law.rate * d) if isinstance(law, FreePoisson) else None
+
+
+def quantiles(law: Law, d: int) -> Array:
+    """d eigenvalues that stand for the law: its own, if its masses are multiples of 1/d."""
+    return law.ppf((np.arange(d) + 0.5) / d)
+
+
+def realised(law: Law, d: int) -> Law:
+    """The law that is really simulated at size d, once p is rounded or quantiles are taken."""
+    if isinstance(law, FreePoisson):
+        if columns := gaussian_columns(law, d):
+            return FreePoisson(columns / d, law.jump)
+    elif (values := quantiles(law, d)).any():
+        return Discrete(values)
+    raise ValueError(f"d = {d} is too small for {law!r}, whose non-zero part rounds away; use a larger d")
+
+
+def exact_size(law: Law, most: int) -> int | None:
+    """The least d up to `most` whose multiples need no rounding, if there is one."""
+    if isinstance(law, FreePoisson):
+        shares = np.array([law.rate])
+    elif law.intervals() or (shares := law.atoms()[1]).size > most:
+        return None
+    sizes = np.arange(1, most + 1)
+    counts = np.outer(sizes, shares)
+    exact = np.isclose(counts, counts.round(), rtol=1e-9, atol=0).all(axis=1)
+    return int(sizes[exact][0]) if exact.any() else None

@@ -1,0 +1,9 @@
+from . import lsmdp as lsmdp
+from ._config import Config as Config
+from ._evaluation import Evaluation as Evaluation
+from ._evaluation import evaluate as evaluate
+from ._meta import MetaEnv as MetaEnv
+from ._ppo import Trainer as Trainer
+from ._run import train as train
+from ._tasks import make_task as make_task
+from ._tasks.task import Task as Task
