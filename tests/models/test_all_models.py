@@ -16,7 +16,6 @@ from freeprob._montecarlo import devices
 from freeprob._montecarlo.devices import as_accelerator, full_precision
 
 MODELS = {name: build(**example_of(build)) for name, build in built_in_models().items()}
-SMALL = {"sizes": [16, 32, 64], "trials": 400}
 every_model = pytest.mark.parametrize(
     "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MODELS]
 )
@@ -43,16 +42,16 @@ def traces(monkeypatch):
 @every_model
 def test_the_truth_passes_a_rival_fails_the_seed_fixes_the_draws_and_each_size_is_traced_once(name, traces):
     model = MODELS[name]
-    verdict = fp.verify(model, **SMALL)
+    verdict = fp.verify(model)
     assert verdict.passed
     assert not verdict.against(1.05 * model.prediction)
     assert not verdict.against(0.95 * model.prediction)
 
-    first, other = (fp.simulate(model, 16, trials=37, seed=seed).mean for seed in (0, 1))
+    first, other = (fp.simulate(model, 32, trials=37, seed=seed).mean for seed in (0, 1))
     assert np.abs(first - other).max() > 1e-5
-    assert len(traces) >= len(SMALL["sizes"])
+    assert len(traces) >= len(verdict.sizes)
     assert set(traces.values()) == {1}
-    assert_allclose(fp.simulate(model, 16, trials=37, memory=150_000).mean, first, rtol=1e-12, atol=1e-14)
+    assert_allclose(fp.simulate(model, 32, trials=37, memory=500_000).mean, first, rtol=1e-12, atol=1e-14)
 
 
 @pytest.mark.long

@@ -84,7 +84,7 @@ def test_a_user_s_ensemble_serves_wherever_generators_are_drawn():
         fp.expected_trace("abAB", 3, copy)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_theorem_holds_for_free_generators_and_fails_for_commuting_ones():
     def signs(key, d, dtype):
         return jnp.diag(jax.random.rademacher(key, (d,), dtype))
@@ -95,7 +95,7 @@ def test_the_theorem_holds_for_free_generators_and_fails_for_commuting_ones():
 
     def verdict(draw):
         options = {"ensemble": Ensemble(draw.__name__, draw), "sizes": [16, 32, 64], "trials": 64}
-        return fp.verify_effective_dimension([1, 3], 4, 2, 0.5, **options)
+        return fp.verify_effective_dimension([1, 3], 4, 2, 0.05, **options)
 
     assert verdict(signed_permutation)
     assert verdict(signs).pvalue < 1e-6

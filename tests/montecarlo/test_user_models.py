@@ -121,7 +121,7 @@ def test_a_jax_sampler_is_traced_once_a_size_in_float64():
 
     model = fp.Model(0.5, fp.Sampler(draw))
     assert_verified(model, **SMALL)
-    fp.simulate(model, 12, seed=1, trials=3, memory=1000)
+    fp.simulate(model, 12, seed=1, trials=3, memory=2000)
     assert traced == [(d, np.float64) for d in SMALL["sizes"]]
     assert not jax.config.jax_enable_x64
 

@@ -77,7 +77,7 @@ def test_the_replay_gives_the_numbers_of_the_release(capsys, tmp_path):
     assert (tmp_path / "curves.png").stat().st_size > 10_000
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_many_seeds_give_the_expected_values_and_controls(capsys):
     """The references come from another implementation, with 20,000 other seeds and so with equal errors."""
     column = command(capsys, "--seeds", 20_000)
