@@ -24,7 +24,7 @@ from freeprob._montecarlo.devices import as_accelerator, full_precision
 
 REAL = jax.default_backend() != "cpu"
 # For each size d, the matrices in a batch.
-BATCHES = {64: 1024, 256: 128} if REAL else {16: 64, 32: 16}
+BATCHES = {64: 1024, 256: 128} if REAL else {16: 64, 32: 32}
 SEEDS = 16 if REAL else 2
 AGREEMENT = 1e-5  # the normals are drawn in float32, and devices may round them differently
 
@@ -71,7 +71,7 @@ def time_grid() -> None:
     for d, trials in BATCHES.items():
         for n, ell in GRID:
             job = partial(fp.simulate_effective_dimension, fp.FreePoisson(1), n, ell, GAMMA, d=d, progress=False)
-            few = trials // 4
+            few = max(trials // 4, 32)  # a CPU pads a shorter chunk
             direct = seconds(partial(baseline, n, ell, d, 2)) / 2
             cpu = warm_seconds(partial(on_cpu, partial(job, trials=few))) / few
             device = warm_seconds(partial(on_device, partial(job, trials=trials))) / trials

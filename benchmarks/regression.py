@@ -7,9 +7,9 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -69,8 +69,8 @@ if __name__ == "__main__":
     commit, rounds = [*sys.argv[1:], 3][:2]
     describe_machine()
     with tempfile.TemporaryDirectory() as earlier:
-        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(earlier, filter="data")
+        subprocess.run(["git", "archive", commit, "--output", f"{earlier}/source.zip"], cwd=ROOT, check=True)
+        shutil.unpack_archive(f"{earlier}/source.zip", earlier)
         pairs = [(measured(earlier), measured(ROOT)) for _ in range(int(rounds))]
     header("job", f"{commit}, s", "now, s", f"now ÷ {commit}")
     for name in pairs[0][0]:

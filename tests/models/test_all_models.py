@@ -71,11 +71,12 @@ def test_the_accelerator_s_route_gives_the_cpu_s_numbers(name):
 @every_model
 def test_the_sampler_is_plain_jax_that_users_can_build_on(name):
     model = MODELS[name]
-    estimate = fp.simulate(model, 16, trials=2, seed=5)
-    wrapped = fp.simulate(fp.Model(model.prediction, fp.Sampler(model.sample.draw)), 16, trials=2, seed=5)
-    assert np.shape(wrapped.mean) == np.shape(estimate.mean)
-    assert np.mean(wrapped.mean) == pytest.approx(np.mean(estimate.mean), rel=0.5)
-    assert np.mean(wrapped.stderr) > 0
+    ours, wrapped = (
+        fp.simulate(claim, 16) for claim in (model, fp.Model(model.prediction, fp.Sampler(model.sample.draw)))
+    )
+    allowed = 4.5 * np.hypot(ours.stderr, wrapped.stderr) + 1e-12
+    assert np.all(np.abs(wrapped.mean - ours.mean) <= allowed)
+    assert np.any(np.abs(1.3 * wrapped.mean - ours.mean) > allowed)
 
 
 @every_model
