@@ -1,7 +1,7 @@
 """Families of random generators. Wherever `ensemble=` is taken, it is one of these, its name, or your own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +45,10 @@ class Ensemble:
         """Whether it is known to be free from every fixed matrix, as Haar matrices are."""
         return False
 
+    def _untraced(self) -> "Ensemble":
+        """A copy that JAX has not seen: a variable that `draw` reads may have changed since it was last traced."""
+        return replace(self)
+
     def _dtype(self, d: int, real: Any) -> np.dtype:
         """The type of its matrices, when they are computed in a real type."""
         import jax
@@ -55,8 +59,12 @@ class Ensemble:
     def _many(self, keys: "Array", d: int, real: Any, route: "Route") -> "Array":
         """A matrix for each of a 1-D array of keys."""
         from freeprob._matrices.routes import each
+        from freeprob._matrices.tracing import FROZEN_RANDOMNESS, ignores_key, varies
 
-        return each(route, partial(self._checked_draw, d, real), keys)
+        draw = partial(self._checked_draw, d, real)
+        if ignores_key(draw) and varies(draw):
+            raise ValueError(f"the ensemble {self.name!r} {FROZEN_RANDOMNESS}; draw with jax.random")
+        return each(route, draw, keys)
 
     def _checked_draw(self, d: int, real: Any, key: "Array") -> "Array":
         import jax.numpy as jnp
@@ -94,6 +102,9 @@ class _Uniform(Ensemble):
         from freeprob._matrices.routes import on_any
 
         return self._many(key[None], d, jax.dtypes.canonicalize_dtype(dtype), on_any)[0]
+
+    def _untraced(self) -> Ensemble:
+        return self
 
     def _is_invariant(self) -> bool:
         return self.name != "permutation"

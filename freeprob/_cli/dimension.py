@@ -79,7 +79,7 @@ def _fields(spectrum: Spectrum, c: float | None) -> dict[str, Any]:
 class Predict(_Dimension):
     """Predict a kernel's effective dimension under free random projection (Theorem 5.1).
 
-    Without a law or file, the law is free-poisson 1.
+    The law or file gives the law of XXᵀ, by default free-poisson 1.
 
     Example: freeprob predict --law marchenko-pastur 0.5 --n 2 --ell 8 --gamma 0.01 0.1
     """
@@ -104,7 +104,7 @@ class _Random(RandomFlags, _Dimension):
 class Simulate(_Random):
     """Simulate the effective dimension on matrices of one size, beside its predicted limit.
 
-    Without a law or file, the law is free-poisson 1.
+    The law or file gives the law of XXᵀ, by default free-poisson 1.
 
     Example: freeprob simulate --n 4 --ell 4 --d 128 --trials 64 --plot simulation.png
     """
@@ -136,7 +136,7 @@ class Simulate(_Random):
 class Verify(VerdictFlags, _Random):
     """Test the prediction against simulations extrapolated to infinite size. A failure exits with status 1.
 
-    Without a law or file, the law is free-poisson 1.
+    The law or file gives the law of XXᵀ, by default free-poisson 1.
 
     Example: freeprob verify --data digits.csv --n 2 --ell 8 --gamma 0.01
     """

@@ -86,7 +86,7 @@ def command_for(name: str) -> type:
     helps = dict(re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", about, re.MULTILINE))
     flags: list[Any] = [("model", Annotated[model_flag(), arg(help="The prediction to test.")], field(default=name))]
     bases: tuple[type, ...] = (_VerifyModel,)
-    summary = about.partition("\n")[0]
+    summary = about.partition("\n\n")[0]
     for parameter in inspect.signature(build).parameters.values():
         default = example_of(build).get(parameter.name, parameter.default)
         if parameter.annotation in _LAWS:

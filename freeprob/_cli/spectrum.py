@@ -36,7 +36,7 @@ class Spectrum:
 @dataclass(frozen=True)
 class SpectrumFlags:
     law: Annotated[Maybe[tuple[str, ...]], tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
-    """The law of XXᵀ: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
+    """A law by name: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
     semicircle MEAN VARIANCE, uniform LOW HIGH, arcsine LOW HIGH, fuss-catalan ORDER or wachter A B."""
     data: Maybe[Path] = None
     """A .npy file or text table with a sample in each row. It is neither centred nor scaled."""

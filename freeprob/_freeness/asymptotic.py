@@ -120,7 +120,7 @@ def freeness_test(
         footprint=lambda d: Footprint(trial=16 * d * d * stored_matrices(words)),
         shape=(len(words),),
         limit=lambda: np.zeros(len(words)),
-        doubts=lambda d, means: _SINGLE_DRAW / d,
+        doubts=lambda seen: _SINGLE_DRAW / seen.d,
     )
     return _conclude(words, verdict_on(built_in("centred moments", experiment), sizes, trials, level, settings))
 

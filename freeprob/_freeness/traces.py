@@ -69,7 +69,8 @@ def trace_experiment(words: Any, ensemble: Ensemble) -> Experiment:
         return Footprint(trial=matrix * (8 * n + 4 * math.prod(shape) + 1))
 
     def jobs(d: int) -> list[Job]:
-        return [Job(d=d, draw=lambda batch: batch.map(_traces, letters=letters, n=n, d=d, ensemble=ensemble))]
+        generators = ensemble._untraced()
+        return [Job(d=d, draw=lambda batch: batch.map(_traces, letters=letters, n=n, d=d, ensemble=generators))]
 
     return Experiment(jobs=jobs, footprint=footprint, shape=shape)
 

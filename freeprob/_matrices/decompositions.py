@@ -120,14 +120,26 @@ def _projected_by_lapack(matrix: Array, targets: Array) -> Projected:
 
 
 def _projected_by_dilation(matrix: Array, targets: Array) -> Projected:
+    """The longer side is first reflected away, or the dilation would be huge."""
     rank = min(matrix.shape)
-    if len(matrix) > rank:  # reflect the rows into a square first, or the dilation would be huge
-        both = jnp.hstack([matrix, targets])
-        both = lax.fori_loop(0, rank, lambda k, work: _clear_column(work, column=k, row=k)[0], both)
-        matrix, targets = jnp.split(both[:rank], [rank], axis=1)
-    values, vectors = jnp.linalg.eigh(_dilation(matrix))
-    left, right = jnp.split(2**0.5 * vectors[:, ::-1][:, :rank], [rank])
-    return Projected(values=values[::-1][:rank], right=right.T, targets=matmul(left.T, targets))
+    if matrix.shape[1] > rank:
+        left, values, _ = _square_svd(_top_rows(matrix.T, rank).T)
+        right = matmul(left.T, matrix) / jnp.where(values > 0, values, 1)[:, None]
+    else:
+        square, targets = jnp.split(_top_rows(jnp.hstack([matrix, targets]), rank), [rank], axis=1)
+        left, values, right = _square_svd(square)
+    return Projected(values=values, right=right, targets=matmul(left.T, targets))
+
+
+def _top_rows(matrix: Array, count: int) -> Array:
+    """After the reflections that leave the first `count` columns nothing in the other rows."""
+    return lax.fori_loop(0, count, lambda k, work: _clear_column(work, column=k, row=k)[0], matrix)[:count]
+
+
+def _square_svd(square: Array) -> tuple[Array, Array, Array]:
+    values, vectors = jnp.linalg.eigh(_dilation(square))
+    left, right = jnp.split(2**0.5 * vectors[:, ::-1][:, : len(square)], 2)
+    return left, values[::-1][: len(square)], right.T
 
 
 def _dilation(matrix: Array) -> Array:

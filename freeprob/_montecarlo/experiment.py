@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,15 @@ def spectral_footprint(size: float) -> Footprint:
     return Footprint(trial=_SPECTRAL_MATRICES * 8 * math.ceil(size) ** 2)
 
 
+class Observed(NamedTuple):
+    """What a verdict's simulations showed. Each array has a row for each size, and broadcasts with the others."""
+
+    d: Array
+    trials: Array
+    means: Array
+    reach: Array  # how far a trial strayed from the first
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Experiment:
     """A user's sampler gives the first three fields. A built-in model knows more, which sharpens its verdict.
@@ -46,7 +55,7 @@ class Experiment:
         rounded: At a size d, that limit for the spectra and proportions that are really drawn, once they are whole.
         least_sizes: Candidates for a verdict's smallest size, given the user's `sizes`. It may refuse those.
         effort: From the smallest size, a factor on the default trials: one, or one for each number.
-        doubts: From the sizes and their means, a bound on what in each mean is not a power series in 1/d.
+        doubts: A bound on what in each mean is not a power series in 1/d.
         remedy: What to do when rounding is too coarse for a verdict.
     """
 
@@ -58,11 +67,11 @@ class Experiment:
     rounded: Callable[[int], Prediction] | None = None
     least_sizes: Callable[[list[int] | None], Sequence[int]] = lambda sizes: doublings(32)
     effort: Callable[[int], Any] = usual_effort
-    doubts: Callable[[Array, Array], Any] = lambda sizes, means: 0.0
+    doubts: Callable[[Observed], Any] = lambda seen: 0.0
     remedy: Callable[[], str] = lambda: "pass larger sizes"
 
     def one_trial(self, key: "jax.Array", d: int) -> "jax.Array":
-        """A built-in model's trial as a pure JAX function, for users to build on."""
+        """A built-in model's trial as a pure JAX function, for users to build on. What rounding swamps is NaN."""
         import jax.numpy as jnp
 
         from freeprob._matrices.routes import on_any
@@ -70,7 +79,9 @@ class Experiment:
 
         def drawn(job: Job) -> "jax.Array":
             result = job.draw(Batch(key=key, numbers=np.zeros(1, np.uint32), route=on_any, matrices=1))
-            return jnp.asarray(result.values if isinstance(result, Rows) else result)[0]
+            if isinstance(result, Rows):
+                return jnp.where(result.resolved(), result.values, jnp.nan)[0]
+            return jnp.asarray(result)[0]
 
         if self.shape is None:
             return drawn(*self.jobs(d))

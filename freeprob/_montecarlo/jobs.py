@@ -8,6 +8,7 @@ from freeprob._shared.checks import Array
 from freeprob._shared.machine import cores
 
 MAX_COUNT = 2**31 - 1  # keys are derived from 32-bit counters
+NEGLIGIBLE = 0.1  # rounding may bias a value by this share of it, and a mean by this share of its standard error
 _CACHED_ENTRIES = 2**15  # a chunk on a CPU has about this many matrix entries, so that it stays in cache
 _MOST_CPU_TRIALS = 32  # and no more trials than this, so that the cores stay balanced
 _CPU_MATRICES = 2  # that a trial draws at once. A fixed number lets all n share compiled code
@@ -19,6 +20,9 @@ class Rows(NamedTuple):
 
     values: Any
     rounding: Any = None  # a bound on how far rounding has biased each value, where that can matter
+
+    def resolved(self) -> Any:
+        return self.rounding <= NEGLIGIBLE * abs(self.values)
 
 
 class Footprint(NamedTuple):
@@ -99,8 +103,9 @@ def require_room(d: int, footprint: Footprint, memory: float) -> None:
 
 
 def plan_for(job: Job, footprint: Footprint, trials: int, memory: float, hardware: Hardware) -> Plan:
-    """Fit workers × trials × (footprint.trial + matrices × footprint.matrix) into a memory that one trial fits."""
+    """Fit workers × trials × (footprint.trial + matrices × footprint.matrix) into the memory, or refuse."""
     trial_bytes = footprint.trial * (_ACCELERATOR_WORKSPACE if hardware.batched else 1)
+    require_room(job.d, footprint._replace(trial=trial_bytes), memory)
     least = trial_bytes + footprint.matrix
     workers = _fitting(memory, least, hardware.workers)
     share = memory / workers

@@ -4,20 +4,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from freeprob._montecarlo.jobs import Footprint, Job, Rows, Seeded, plan_for
 from freeprob._shared.checks import Array, count, positive, single
-from freeprob._shared.machine import cores
+from freeprob._shared.machine import blas_threads, cores
 
 DEFAULT_MEMORY = 2**31
 _TASKS = 64  # that an executor is given at a time
-_MOST_CHUNKS = 256  # in one task, which bounds the size of its result
+_MOST_ROUNDS = 128  # of chunks in one task, which bounds the size of its result
 _unpacked = lru_cache(4)(cloudpickle.loads)  # so that a worker compiles a run once. Runs come only from `each_chunk`
 
 Measure = Callable[[Array], Array]
@@ -51,6 +50,14 @@ class Run(NamedTuple):
     measure: Measure = np.asarray
 
 
+class _Order(NamedTuple):
+    """All that a worker is sent."""
+
+    run: Run
+    seed: int
+    memory: float
+
+
 class _Chunk(NamedTuple):
     first: int  # the number of its first trial
     shape: tuple[int, ...]  # of one trial's result, before it was measured
@@ -59,11 +66,10 @@ class _Chunk(NamedTuple):
 
 def each_chunk(run: Run, settings: Settings) -> Iterator[Rows]:
     """The statistics of all trials, in order, some rows at a time."""
-    here = partial(_chunks_here, run, settings.seed, settings.memory)
     if settings.executor is None:
-        chunks = here(run.trials, range(run.trials))
+        chunks = _chunks_here(_Order(run, settings.seed, settings.memory), run.trials, range(run.trials))
     else:
-        chunks = _chunks_on(settings.executor, here, run)
+        chunks = _chunks_on(settings.executor, _Order(run, settings.seed, settings.memory))
     shape = None
     for chunk in chunks:
         shape = chunk.shape if shape is None else shape
@@ -86,8 +92,9 @@ def require_finite(d: int, numbers: Any, rows: Array) -> None:
         raise mistake(d, numbers[finite.argmin()], "returned NaN or infinity")
 
 
-def _chunks_here(run: Run, seed: int, memory: float, most: int, numbers: range) -> Iterator[_Chunk]:
+def _chunks_here(order: _Order, most: int, numbers: range) -> Iterator[_Chunk]:
     """Plan for `most` trials on this process's hardware, and run those with the given numbers."""
+    run, seed, memory = order
     job = run.job
     hardware = job.hardware()
     plan = plan_for(job, run.footprint, most, memory, hardware)
@@ -98,32 +105,32 @@ def _chunks_here(run: Run, seed: int, memory: float, most: int, numbers: range) 
         require_finite(job.d, some, rows.values)
         return _Chunk(first=some[0], shape=rows.values.shape[1:], rows=rows._replace(values=run.measure(rows.values)))
 
-    blas_threads = max(1, len(cores()) // plan.workers)
-    with _blas().limit(limits=blas_threads, user_api="blas"), ThreadPoolExecutor(plan.workers) as pool:
+    with blas_threads(max(1, len(cores()) // plan.workers)), ThreadPoolExecutor(plan.workers) as pool:
         yield from _in_order(pool, chunk, range(0, len(numbers), plan.trials), 2 * plan.workers)
 
 
-def _chunks_on(executor: Executor, here: Callable[..., Iterator[_Chunk]], run: Run) -> Iterator[_Chunk]:
-    unit = run.job.small_chunk()
-    size = unit * min(-(-run.trials // (unit * _TASKS)), _MOST_CHUNKS)
+def _chunks_on(executor: Executor, order: _Order) -> Iterator[_Chunk]:
     try:
-        packed = cloudpickle.dumps(partial(here, size))
+        packed = cloudpickle.dumps(order)
     except Exception as error:
         raise TypeError(f"the sampler cannot be sent to an executor, since it cannot be pickled: {error}") from error
-    tasks = (range(run.trials)[start : start + size] for start in range(0, run.trials, size))
-    for chunks in _in_order(executor, partial(_chunks_there, packed), tasks, _TASKS):
+    numbers = range(order.run.trials)
+    at_once = executor.submit(_capacity_there, packed).result()
+    size = at_once * min(-(-len(numbers) // (at_once * _TASKS)), _MOST_ROUNDS)
+    tasks = (numbers[start : start + size] for start in range(0, len(numbers), size))
+    for chunks in _in_order(executor, partial(_chunks_there, packed, size), tasks, _TASKS):
         yield from chunks
 
 
-def _chunks_there(packed: bytes, numbers: range) -> list[_Chunk]:
-    return list(_unpacked(packed)(numbers))
+def _capacity_there(packed: bytes) -> int:
+    """The trials that keep a worker's cores or devices busy for one round."""
+    run, _, memory = _unpacked(packed)
+    plan = plan_for(run.job, run.footprint, run.trials, memory, run.job.hardware())
+    return plan.workers * plan.trials
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls, so that its threads can be limited too)
-
-    return ThreadpoolController()
+def _chunks_there(packed: bytes, most: int, numbers: range) -> list[_Chunk]:
+    return list(_chunks_here(_unpacked(packed), most, numbers))
 
 
 def _in_order(pool: Executor, task: Callable[[Any], Any], arguments: Iterable[Any], queued: int) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from freeprob._measures.law import Law
-from freeprob._montecarlo.experiment import Experiment, usual_effort
+from freeprob._montecarlo.experiment import Experiment, Observed, usual_effort
 from freeprob._montecarlo.jobs import Footprint, Job, Seeded, numpy_hardware
 from freeprob._montecarlo.model import BuiltInSampler, Model, Sampler
 from freeprob._montecarlo.runner import mistake, require_finite, require_shape
@@ -19,9 +19,8 @@ _LEAST_SIZE_FOR_LAWS = 60
 _LEAST_SIZE_FOR_NUMBERS = 20  # a number may be noisy, and small sizes afford it more trials
 _MOST_EFFORT = 16  # which keeps a verdict on eigenvalues to a few seconds
 _ASSUMED_MATRICES = 12  # of d×d float64. NumPy cannot tell what a function will allocate
-# Asymmetry up to this share of the spread is rounding, even from float32, and moves no eigenvalue by more.
-_ASYMMETRY = 1e-4
-_ROUNDING_ERRORS = 100  # of the largest entry, which are allowed besides
+_ROUNDING_ERRORS = 100  # of the largest entry, which a matrix may have beside its share of asymmetry
+_UNSEEN_EVENTS = 2  # as large as the largest seen, which so few trials may well have missed
 
 
 def experiment_of(model: Model) -> Experiment:
@@ -39,16 +38,24 @@ def experiment_of(model: Model) -> Experiment:
         parameters=_indices(shape),
         least_sizes=lambda sizes: [least],
         effort=lambda least: min(usual_effort(least), _MOST_EFFORT),
+        doubts=lambda seen: 0.0 if shape is None else _rare_events(seen),
     )
     if not isinstance(sample, Sampler):
         return experiment
     from freeprob._montecarlo import traced
 
+    sample = replace(sample)  # so that it is traced anew: a variable that it reads may have changed since the last call
     return replace(
         experiment,
         jobs=lambda d: [Job(d=d, draw=partial(traced.draw, sample, Reader(d, shape)))],
         footprint=partial(traced.footprint, sample),
     )
+
+
+def _rare_events(seen: Observed) -> Array:
+    """A standard error misses events that no trial showed. A size that showed none borrows their size from the rest."""
+    reach = np.where(seen.reach > 0, seen.reach, seen.reach.max(axis=0))
+    return _UNSEEN_EVENTS * reach / seen.trials
 
 
 def _indices(shape: tuple[int, ...] | None) -> dict[str, Array]:
@@ -85,7 +92,14 @@ def _as_array(d: int, number: int, result: Any) -> Array:
         raise mistake(d, number, f"returned {reprlib.repr(result)}, which is not one array") from error
     if array.dtype.kind not in "biufc":
         raise mistake(d, number, f"returned {reprlib.repr(result)}, and not numbers")
-    return array
+    return array.astype(working_type(array.dtype), copy=False)
+
+
+def working_type(dtype: np.dtype) -> np.dtype:
+    """Single precision is kept, since it says how much is rounding, and so are booleans, which say what may happen."""
+    if dtype in (np.bool_, np.float32, np.complex64):
+        return dtype
+    return np.dtype(complex if dtype.kind == "c" else float)
 
 
 @dataclass(frozen=True)
@@ -101,10 +115,9 @@ class Reader:
     def read(self, results: Array, numbers: Any) -> Array:
         self._require_form(results, numbers[0])
         require_finite(self.d, numbers, results)
-        if results.dtype.kind not in "fc":
-            results = results.astype(float)
         if self.shape is not None:
             return results
+        results = results.astype(float) if results.dtype == bool else results
         if self.takes_matrices(results):
             self.require_hermitian(is_hermitian(results), numbers)
             return np.linalg.eigvalsh(results.astype(np.result_type(results, float), copy=False))
@@ -118,8 +131,8 @@ class Reader:
             raise mistake(
                 self.d,
                 numbers[hermitian.argmin()],
-                "returned a matrix that is not Hermitian; for its squared singular values return a @ a.conj().T, and "
-                "if its eigenvalues are real return those",
+                "returned a matrix that is not Hermitian; return a @ a.conj().T for its squared singular values, "
+                "(a + a.conj().T) / 2 if the cause is rounding, or its eigenvalues if they are real",
             )
 
     def _require_form(self, results: Array, number: int) -> None:
@@ -142,5 +155,7 @@ def is_hermitian(matrices: Any) -> Any:
 
 
 def _is_rounding(flaw: Any, centred: Any, whole: Any, axis: Any) -> Any:
-    rounding = _ROUNDING_ERRORS * np.finfo(whole.dtype).eps * abs(whole).max(axis=axis)
-    return abs(flaw).max(axis=axis) <= _ASYMMETRY * abs(centred).max(axis=axis) + rounding
+    """A flaw may reach half of the digits, as after an ill-conditioned solve."""
+    eps = np.finfo(whole.dtype).eps
+    rounding = _ROUNDING_ERRORS * eps * abs(whole).max(axis=axis)
+    return abs(flaw).max(axis=axis) <= eps**0.5 * abs(centred).max(axis=axis) + rounding

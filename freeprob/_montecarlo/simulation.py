@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeprob._montecarlo.experiment import Experiment
-from freeprob._montecarlo.jobs import MAX_COUNT, Job, Rows, require_room
+from freeprob._montecarlo.jobs import MAX_COUNT, NEGLIGIBLE, Job, Rows, require_room
 from freeprob._montecarlo.model import Model
 from freeprob._montecarlo.runner import DEFAULT_MEMORY, Measure, Run, Settings, each_chunk
 from freeprob._montecarlo.samplers import experiment_of
@@ -18,7 +18,6 @@ from freeprob._shared.progress import progress_bar
 
 _COST_EXPONENT = 2.5  # a trial's time grows about like d to this power, at the sizes in use
 _ROUNDING_ERRORS = 16  # in a value that nothing has amplified
-_NEGLIGIBLE = 0.1  # rounding may bias a mean by this share of its standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +94,8 @@ def spectra(experiment: Experiment, d: int, trials: int, settings: Settings) -> 
     trials = count("trials", trials, 1, MAX_COUNT)
     footprint = experiment.footprint(d)
     require_room(d, footprint, settings.memory)
-    settings = replace(settings, memory=settings.memory - _stored_bytes(trials, d, settings.memory))
+    budget = settings.memory
+    settings = replace(settings, memory=budget - _stored_bytes(trials, d, budget))
     require_room(d, footprint, settings.memory)
     (job,) = experiment.jobs(d)
     run = Run(job=job, footprint=footprint, trials=trials, measure=np.sort)
@@ -103,6 +103,7 @@ def spectra(experiment: Experiment, d: int, trials: int, settings: Settings) -> 
     with _progress([run], settings) as chunks_of:
         for rows, _ in chunks_of(run):
             if not done:
+                _stored_bytes(trials, rows.shape[1], budget)  # a sampler may return more than d
                 result = np.empty((trials, rows.shape[1]))
             result[done : done + len(rows)] = rows
             done += len(rows)
@@ -119,6 +120,7 @@ class Averages(NamedTuple):
     mean: Array
     stderr: Array
     rounding: Array  # in the type that the trials returned
+    reach: Array  # how far a trial strayed from the first
 
 
 def averages(
@@ -134,7 +136,7 @@ def averages(
         for row, d in enumerate(sizes)
         for job in experiment.jobs(d)
     ]
-    found = Averages(np.empty(trials.shape, complex), np.empty(trials.shape), np.empty(trials.shape))
+    found = Averages(np.empty(trials.shape, complex), *np.empty((3, *trials.shape)))
     with _progress([run for _, run in runs], settings) as chunks_of:
         for row, run in runs:
             for whole, part in zip(found, _average(run.job, chunks_of(run)), strict=True):
@@ -146,14 +148,20 @@ def averages(
 def _average(job: Job, chunks: Iterable[Rows]) -> Averages:
     """Chan's update of a mean and a sum of squares, a chunk at a time."""
     seen = 0
-    mean = squares = bias = np.zeros(())
+    mean = squares = bias = reach = np.zeros(())
     eps = 0.0
-    for values, rounding in chunks:
-        if rounding is not None:
-            _require_resolved(job, (rounding <= _NEGLIGIBLE * np.abs(values)).all(axis=0))  # to stop early
-            bias = bias + rounding.sum(axis=0)
-        eps = max(eps, float(np.finfo(values.dtype).eps))
-        values = values.astype(np.result_type(values, float), copy=False)
+    for rows in chunks:
+        if rows.rounding is not None:
+            _require_resolved(job, rows.resolved().all(axis=0))  # to stop early
+            bias = bias + rows.rounding.sum(axis=0)
+        if rows.values.dtype == bool:
+            reach = np.ones(())
+        else:
+            eps = max(eps, float(np.finfo(rows.values.dtype).eps))
+        values = rows.values.astype(np.result_type(rows.values, float), copy=False)
+        if not seen:
+            first = values[0]
+        reach = np.maximum(reach, np.abs(values - first).max(axis=0))
         centre = values.mean(axis=0)
         weight = len(values) / (seen + len(values))
         squares = squares + (np.abs(values - centre) ** 2).sum(axis=0) + np.abs(centre - mean) ** 2 * (seen * weight)
@@ -161,8 +169,8 @@ def _average(job: Job, chunks: Iterable[Rows]) -> Averages:
         seen += len(values)
     stderr = np.sqrt(squares / (seen * (seen - 1)))
     unavoidable = _ROUNDING_ERRORS * eps * np.abs(mean)
-    _require_resolved(job, bias / seen <= _NEGLIGIBLE * stderr + unavoidable)
-    return Averages(mean=mean, stderr=stderr, rounding=unavoidable)
+    _require_resolved(job, bias / seen <= NEGLIGIBLE * stderr + unavoidable)
+    return Averages(mean=mean, stderr=stderr, rounding=unavoidable, reach=reach)
 
 
 def _require_resolved(job: Job, resolved: Any) -> None:

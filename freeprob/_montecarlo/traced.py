@@ -1,5 +1,6 @@
 """A user's JAX sampler: traced once for each size, measured, and run."""
 
+import reprlib
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -9,35 +10,43 @@ import jax.numpy as jnp
 import numpy as np
 
 from freeprob._matrices.routes import Route, on_accelerator
+from freeprob._matrices.tracing import FROZEN_RANDOMNESS, ignores_key, varies
 from freeprob._montecarlo.devices import Batch, full_precision, root_key
 from freeprob._montecarlo.jobs import Footprint
 from freeprob._montecarlo.model import Sampler
 from freeprob._montecarlo.runner import mistake, require_finite
-from freeprob._montecarlo.samplers import Reader, is_hermitian
+from freeprob._montecarlo.samplers import Reader, is_hermitian, working_type
 from freeprob._shared.checks import Array, described
 
 _RESULT_COPIES = 6  # for the checks on a result, and its eigenvalues
 _UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
-_KEPT = 64  # traces, so that another seed or prediction costs none
+_KEPT = 16  # traces: enough for the sizes of a verdict
+_DROP_SAMPLER = "drop Sampler and pass a function of (rng, d)"
 
 
 @lru_cache(_KEPT)
 def _traced(sampler: Sampler, d: int) -> Callable[[jax.Array], jax.Array]:
     """The sampler at one size, as a function that replays its trace. Call it under `full_precision`."""
 
-    def result(key: jax.Array) -> jax.Array:
-        array = jnp.asarray(sampler.draw(key, d))
-        return array.astype(jnp.result_type(array, np.float32) if jnp.issubdtype(array.dtype, jnp.inexact) else float)
+    def drawn(key: jax.Array) -> Any:
+        try:
+            return sampler.draw(key, d)
+        except Exception as error:
+            advice = f"If it uses NumPy or branches on its values, {_DROP_SAMPLER}"
+            raise mistake(d, 0, f"could not be traced by JAX: {described(error)}. {advice}") from error
 
-    try:
-        return jax.closure_convert(result, root_key((0,)))[0]
-    except Exception as error:
-        raise mistake(
-            d,
-            0,
-            f"could not be traced by JAX: {described(error)}. If it uses NumPy or branches on its values, drop Sampler "
-            "and pass a function of (rng, d)",
-        ) from error
+    def result(key: jax.Array) -> jax.Array:
+        returned = drawn(key)
+        try:
+            array = jnp.asarray(returned)
+        except (TypeError, ValueError) as error:
+            raise mistake(d, 0, f"returned {reprlib.repr(returned)}, which is not one array") from error
+        return array.astype(working_type(array.dtype))
+
+    replay = jax.closure_convert(result, root_key((0,)))[0]
+    if ignores_key(replay) and varies(result):
+        raise mistake(d, 0, f"{FROZEN_RANDOMNESS}; {_DROP_SAMPLER}")
+    return replay
 
 
 @lru_cache(_KEPT)
@@ -67,6 +76,7 @@ def _trial(key: jax.Array, *, route: Route, sampler: Sampler, d: int) -> jax.Arr
 
 
 def _eigenvalues(key: jax.Array, matrix: jax.Array, *, route: Route) -> tuple[jax.Array, jax.Array]:
+    matrix = matrix.astype(jnp.promote_types(matrix.dtype, np.float32))
     finite = jnp.isfinite(matrix)
     values = jnp.linalg.eigvalsh(jnp.where(finite, matrix, 0).astype(jnp.promote_types(matrix.dtype, np.float64)))
     return jnp.where(finite.all(), values, jnp.nan), is_hermitian(matrix)

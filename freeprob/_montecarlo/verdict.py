@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from freeprob._montecarlo.model import Model
-from freeprob._montecarlo.probes import probes_of
+from freeprob._montecarlo.probes import Entries, probes_of
 from freeprob._shared.checks import Array, frozen, unwrap
 from freeprob._shared.table import format_table
 
@@ -98,7 +98,8 @@ class Verdict:
     def against(self, rival: Any) -> "Verdict":
         """The verdict of the same simulations on another prediction: numbers, a law, or a `Model` for its prediction.
 
-        Nothing is simulated again. A rival law is probed at the same points as the first.
+        Nothing is simulated again. A rival law is probed at the same points as the first. An array in the shape of
+        `prediction` stands for those values, and not for eigenvalues.
 
         >>> import freeprob as fp
         >>> verdict = fp.verify(fp.Model(0.5, lambda rng, d: rng.random(d).mean()))
@@ -106,7 +107,10 @@ class Verdict:
         (True, False)
         """
         probes = probes_of(self.parameters, np.shape(self.prediction))
-        prediction = probes.of_prediction(rival.prediction if isinstance(rival, Model) else rival)
+        rival = rival.prediction if isinstance(rival, Model) else rival
+        if isinstance(rival, np.ndarray) and rival.shape == probes.shape:
+            probes = Entries(probes.shape, {})
+        prediction = probes.of_prediction(rival)
         pvalue = _pvalue(self.extrapolated - prediction, self.error, self.trials)
         return replace(self, passed=pvalue >= self.level, pvalue=pvalue, prediction=_sealed(prediction))
 

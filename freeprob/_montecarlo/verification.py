@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._measures.law import Law
-from freeprob._montecarlo.experiment import Experiment
+from freeprob._montecarlo.experiment import Experiment, Observed
 from freeprob._montecarlo.jobs import require_room
 from freeprob._montecarlo.model import Model
 from freeprob._montecarlo.probes import Entries, Probes, smoothing_for
@@ -98,7 +98,7 @@ def verdict_on(
     column = np.reshape(chosen.sizes, (-1, *[1] * claim.ndim))
     doubts = (
         offsets * (1 / column + np.abs(offsets) / np.where(limit == 0, 1, np.abs(limit))),  # their own next terms
-        experiment.doubts(column, means),
+        experiment.doubts(Observed(d=column, trials=chosen.trials, means=means, reach=found.reach)),
         probes.unseen(column * chosen.trials),
         found.rounding,
     )

@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import Progress
-
 _QUIET_SECONDS = 2.0
 _LOG_SECONDS = 10.0
 
@@ -15,6 +12,12 @@ _LOG_SECONDS = 10.0
 @contextmanager
 def progress_bar(description: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
     """Yield a function that records work done. A terminal gets a bar, a log a line now and then."""
+    if not show:
+        yield lambda work: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
     console = Console(stderr=True)
     live = console.is_terminal or console.is_jupyter
     bar = Progress(
@@ -26,7 +29,7 @@ def progress_bar(description: str, total: float, show: bool) -> Iterator[Callabl
     def advance(work: float) -> None:
         nonlocal due
         bar.advance(task, work)
-        if show and time.monotonic() >= due:
+        if time.monotonic() >= due:
             due = time.monotonic() + _LOG_SECONDS
             if live:
                 bar.start()

@@ -10,7 +10,7 @@ from scipy.special import hyp1f1
 from freeprob._convolution.operations import free_multiply
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
-from freeprob._montecarlo.experiment import Experiment, doublings, spectral_footprint
+from freeprob._montecarlo.experiment import Experiment, Observed, doublings, spectral_footprint
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, positive, require, single
@@ -84,10 +84,10 @@ def _key_length(d: int, ratio: float) -> int:
     return length
 
 
-def _heavy_tails(kurtosis: float, d: Array, means: Array) -> Array:
+def _heavy_tails(kurtosis: float, seen: Observed) -> Array:
     """They break the series in 1/d: a share kurtosis/d of its first term is in doubt."""
-    slope = (means[0] - means[-1]) / (1 / d[0] - 1 / d[-1])
-    return np.abs(slope) * kurtosis / d**2
+    slope = (seen.means[0] - seen.means[-1]) / (1 / seen.d[0] - 1 / seen.d[-1])
+    return np.abs(slope) * kurtosis / seen.d**2
 
 
 def _trial(key: "jax.Array", *, route: "Route", beta: "jax.Array", tokens: int, length: int) -> "jax.Array":

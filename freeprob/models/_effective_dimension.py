@@ -132,7 +132,8 @@ def experiment(kernel: Kernel, ensemble: Ensemble, precision: str = "float64") -
         realised(law, d)  # refuses a size at which the data round away
         pairs = sorted(set(zip(n.ravel().tolist(), ell.ravel().tolist(), strict=True)))
         data = _data_for(law, d, real)
-        return [_job(kernel, ensemble, data, *pair) for pair in pairs]
+        generators = ensemble._untraced()
+        return [_job(kernel, generators, data, *pair) for pair in pairs]
 
     def remedy() -> str:
         exact = exact_size(law, 2**12)
@@ -147,7 +148,7 @@ def experiment(kernel: Kernel, ensemble: Ensemble, precision: str = "float64") -
         rounded=lambda d: _share(kernel, realised(law, d)) / c,
         least_sizes=lambda sizes: _least_sizes(kernel),
         effort=lambda least: np.maximum(64 // (n + _OTHER_WORK), 1),  # few generators make a trial cheap, and noisy
-        doubts=lambda sizes, means: np.array([_transient(kernel, d) for d in sizes.ravel().tolist()]) / c,
+        doubts=lambda seen: np.array([_transient(kernel, d) for d in seen.d.ravel().tolist()]) / c,
         remedy=remedy,
     )
 

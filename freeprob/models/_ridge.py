@@ -11,7 +11,7 @@ from freeprob._measures.convert import CovarianceLike, checked_spectrum
 from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
-from freeprob._montecarlo.experiment import Experiment
+from freeprob._montecarlo.experiment import Experiment, Observed
 from freeprob._montecarlo.jobs import Footprint, Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, broadcast, count, finite, positive, require, unwrap
@@ -157,14 +157,14 @@ def experiment(regression: Regression, parts: tuple[str, ...] = PARTS) -> Experi
         return np.array(astuple(ridge_risk(spectrum, ratio, ridge, signal=signal, noise=noise))[: len(parts)])
 
     def footprint(d: int) -> Footprint:
-        samples = int(_sample_counts(d, ratio).max(initial=0))
+        samples = int(_sample_counts(d, ratio).max(initial=0).clip(max=2**53))
         return Footprint(trial=64 * (d + _TARGETS) * (samples + _TARGETS) + 64 * ratio.size)
 
     def jobs(d: int) -> list[Job]:
         spectrum = quantiles(law, d)
         return [_job(regression, spectrum, value, len(parts)) for value in np.unique(ratio)]
 
-    def doubts(d: Array, means: Array) -> Array:
+    def doubts(seen: Observed) -> Array:
         rounding = np.zeros(shape)
         rounding[0] = _LEAST_BIAS * signal * law.mean()
         return rounding

@@ -31,6 +31,7 @@ _WHOLE = 1 + 1e-12  # a power within this factor of a whole number is that numbe
 
 def spectrum(law: LawLike) -> Model:
     """The law of a free convolution, against the eigenvalues of the d×d matrices that it describes.
+    Of the named laws, only Fuss–Catalan is a convolution.
 
     A basic law becomes a diagonal matrix of its d mid-quantiles. A free sum is A + UBUᵀ and a free product is
     √B·UAUᵀ·√B, with U Haar orthogonal. The trials solve no equation. A basic law alone gives matrices that are not

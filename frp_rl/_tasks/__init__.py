@@ -26,6 +26,8 @@ def make_task(name: str) -> Task:
     (10, 64, 54)
     """
     if ":" in name:
+        if not all(part.isidentifier() for half in name.split(":", 1) for part in half.split(".")):
+            raise ValueError(f"a task of your own is module:variable, with Python's names and no path; got {name!r}")
         try:
             task = pkgutil.resolve_name(name)
         except (ImportError, AttributeError) as error:

@@ -29,8 +29,8 @@ def test_gaps_jumps_and_functions_of_one_float():
         stats.triang(0.3),
         stats.binom(7, 0.3),
         stats.binom(7, 0.3, loc=0.1),
-        stats.truncate(stats.Normal(), 0, 2),
-        stats.Uniform(a=1, b=4),
+        # The newer kind came with SciPy 1.15.
+        *([stats.truncate(stats.Normal(), 0, 2), stats.Uniform(a=1, b=4)] if hasattr(stats, "truncate") else []),
         stats.loguniform(1e-6, 1),
     ],
 )

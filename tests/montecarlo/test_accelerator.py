@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -122,16 +123,34 @@ def test_an_accelerator_s_plan_fills_the_budget_and_no_more(workers, memory):
 
 def test_a_worker_plans_for_its_own_hardware(monkeypatch):
     routes, call = [], devices._call
-    monkeypatch.setattr(devices, "_call", lambda *arguments: routes.append(arguments[1]) or call(*arguments))
+    monkeypatch.setattr(
+        devices, "_call", lambda *arguments: routes.append((arguments[1], arguments[3].trials)) or call(*arguments)
+    )
     model = fp.models.attention(0.5)
     with ThreadPoolExecutor(1, initializer=devices._rehearsing.set, initargs=[True]) as with_accelerator:
         there = fp.simulate(model, 8, trials=40, executor=with_accelerator)
-    assert set(routes) == {on_accelerator}
+    assert routes == [(on_accelerator, 40)]
     routes.clear()
     with ThreadPoolExecutor(1) as with_cpu, as_accelerator():
         assert_allclose(fp.simulate(model, 8, trials=40, executor=with_cpu).mean, there.mean, atol=1e-13)
-    assert set(routes) == {on_cpu}
+    assert routes == [(on_cpu, 32)] * 2
     assert jobs.jax_hardware().batched == (jax.default_backend() != "cpu")
+
+
+def test_wide_ridge_data_needs_no_square_of_its_features():
+    shapes = [jax.ShapeDtypeStruct(shape, np.float32) for shape in [(8, 4096), (8, 32)]]
+    fit = jax.jit(lambda matrix, targets: decompositions.projected(matrix, targets, on_accelerator))
+    assert fit.lower(*shapes).compile().memory_analysis().temp_size_in_bytes < 10 * 4 * 8 * 4096
+
+
+@pytest.mark.slow
+def test_the_benchmark_needs_none_of_the_commands_libraries():
+    program = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["tyro", "rich", "matplotlib", "sympy"]))
+        import gpu
+        gpu.frp_rl.Trainer, gpu.fp.simulate(gpu.fp.models.attention(0.5), 2, progress=False)"""
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2] / "benchmarks", check=True)
 
 
 FOUR_DEVICES = """

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import ortho_group
 
 import freeprob as fp
 from freeprob.ensembles import Ensemble
@@ -109,6 +110,7 @@ def test_the_theorem_holds_for_free_generators_and_fails_for_commuting_ones():
             r"'thin' must draw a 4×4 matrix at d = 4, got \(4, 1\)",
         ),
         (Ensemble("numpy", lambda key, d, dtype: np.linalg.qr(jax.random.normal(key, (d, d))).Q), "must be pure JAX"),
+        (Ensemble("scipy", lambda key, d, dtype: ortho_group.rvs(d)), "freeze one draw"),
         (Ensemble("broken", lambda key, d, dtype: jnp.full((d, d), jnp.nan)), "at d = 4, in trial 0, .* NaN"),
         (lambda key, d, dtype: jnp.eye(d), r"ensembles.Ensemble\(name, draw\)"),
     ],

@@ -2,6 +2,7 @@
 
 import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import jax
@@ -11,6 +12,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import freeprob as fp
 from freeprob._montecarlo import jobs
@@ -56,6 +58,7 @@ def test_a_true_claim_passes_and_one_five_percent_off_fails(name):
     verdict = fp.verify(model, **SMALL)
     assert verdict.passed
     assert not verdict.against(1.05 * model.prediction)
+    assert verdict.against(verdict.prediction).pvalue == verdict.pvalue
 
 
 def test_against_is_the_rival_s_own_verdict_and_simulates_nothing():
@@ -121,9 +124,29 @@ def test_a_jax_sampler_is_traced_once_a_size_in_float64():
 
     model = fp.Model(0.5, fp.Sampler(draw))
     assert_verified(model, **SMALL)
-    fp.simulate(model, 12, seed=1, trials=3, memory=2000)
     assert traced == [(d, np.float64) for d in SMALL["sizes"]]
     assert not jax.config.jax_enable_x64
+
+
+def test_a_variable_that_changes_between_calls_is_read_again():
+    sampler = fp.Sampler(lambda key, d: scale + 0 * jax.random.normal(key))
+    ensemble = fp.ensembles.Ensemble("scaled", lambda key, d, dtype: scale * jnp.eye(d))
+    for scale in (1, 5):
+        assert fp.simulate(fp.Model(1, sampler), 2).mean == fp.simulate_expected_trace("a", 2, ensemble).mean == scale
+
+
+@pytest.mark.parametrize(("chance", "trials"), [(0.05, 16), (0.001, 16)])
+def test_a_rare_event_raises_few_false_alarms(chance, trials):
+    model = fp.Model(chance, lambda rng, d: rng.random() < chance)
+    verdicts = [fp.verify(model, trials=trials, seed=seed, level=0.05) for seed in range(100)]
+    assert sum(not verdict for verdict in verdicts) <= 5
+    assert sum(not verdict.against(1) for verdict in verdicts) >= 95
+
+
+def test_blas_gets_its_threads_back_after_runs_that_overlap():
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as executor:
+        fp.simulate(fp.Model(SEMICIRCLE, goe), 40, trials=400, executor=executor)
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {2}
 
 
 def test_a_numpy_sampler_runs_on_every_core_that_the_budget_allows(monkeypatch):
@@ -182,6 +205,7 @@ def spoilt(trial, bad):
         (lambda d: np.full((d, d), np.nan), "NaN"),
         (lambda d: np.tri(d), "not Hermitian"),
         (lambda d: 1e6 * np.eye(d) + np.tri(d), "not Hermitian"),
+        (lambda d: np.diag(np.eye(d)[0]) * 1e6 + np.tri(d), "not Hermitian"),
         (lambda d: np.full((d, d), 1j), "not Hermitian"),
         (lambda d: np.ones((d, 2)), r"shape \(6, 2\), but a law needs"),
         (lambda d: 1.0, r"shape \(\), but a law needs"),
@@ -251,6 +275,9 @@ def test_an_error_keeps_the_user_s_traceback(sample, message):
         (lambda: fp.Model(np.nan, goe), "prediction must be a number"),
         (lambda: fp.Model([], goe), "empty"),
         (lambda: fp.Model(1, goe, rate=0), "rate must be positive"),
+        (lambda: fp.verify(fp.Model(0, fp.Sampler(lambda key, d: stats.norm.rvs(size=d).mean()))), "freeze one draw"),
+        (lambda: fp.verify(fp.Model(0, fp.Sampler(lambda key, d: None))), "in trial 0, the sampler returned None"),
+        (lambda: fp.simulate(fp.Model(SEMICIRCLE, lambda rng, d: np.ones(9999)), 2, memory=1e5), "half of memory"),
         (lambda: fp.Sampler(3), "takes a function"),
         (lambda: fp.verify(SEMICIRCLE), "expected a Model"),
         (lambda: fp.verify(fp.Model(np.inf, goe)), "prediction must be finite"),

@@ -112,6 +112,7 @@ def test_a_failed_run_stops_no_other_and_a_report_says_what_is_missing(local, tm
         ("memroy = 'gru'", "no setting 'memroy'; did you mean memory?"),
         ("[[grid]]\nell = [2, 3]", "fits no whole n"),
         ("env = 'cartpol'", "a task must be one of"),
+        ("env = 'tasks/mine.py:task'", "is module:variable"),
         ("[grid]\nell = 2", "start each grid with [[grid]]"),
         ("ell = [1,", "is not TOML"),
         ("seed = []", "needs at least one value"),
