@@ -59,7 +59,7 @@ def answers_agree() -> bool:
     header(f"model at d = {d}", "largest difference from the CPU's mean, over the largest mean")
     differences = []
     for name, model in models.items():
-        job = partial(fp.simulate, model, d, trials=16, progress=False)
+        job = partial(fp.simulate, model, d, trials=64, progress=False)
         expected = on_cpu(job).mean
         differences.append(float(np.abs(on_device(job).mean - expected).max() / np.abs(expected).max()))
         row(name, differences[-1])
@@ -70,10 +70,11 @@ def time_grid() -> None:
     header("d", "(n, ℓ)", "direct method, µs a trial", "CPU's route, µs", "device's route, µs", "direct ÷ device")
     for d, trials in BATCHES.items():
         for n, ell in GRID:
-            job = partial(fp.simulate_effective_dimension, fp.FreePoisson(1), n, ell, GAMMA, d=d, progress=False)
-            few = max(trials // 4, 32)  # a CPU pads a shorter chunk
+            job = partial(
+                fp.simulate, fp.models.effective_dimension(fp.FreePoisson(1), n, ell, GAMMA), d, progress=False
+            )
             direct = seconds(partial(baseline, n, ell, d, 2)) / 2
-            cpu = warm_seconds(partial(on_cpu, partial(job, trials=few))) / few
+            cpu = warm_seconds(partial(on_cpu, partial(job, trials=trials))) / trials
             device = warm_seconds(partial(on_device, partial(job, trials=trials))) / trials
             row(d, (n, ell), *(f"{1e6 * time:,.0f}" for time in (direct, cpu, device)), direct / device)
 

@@ -40,7 +40,9 @@ def simulate_effective_dimension(
     progress: bool = True,
     executor: Executor | None = None,
 ) -> Estimate:
-    """Estimate E Tr[K(K + γ)⁻¹]/(c·d) on d×d matrices: `simulate` for `models.effective_dimension`.
+    """Estimate E Tr[K(K + γ)⁻¹]/(c·d) on d×d matrices, from trials that each draw their own generators.
+
+    The arguments are those of `models.effective_dimension` and `simulate`, which together reach an error bar sooner.
 
     Args:
         trials: The number of independent draws, at least 2.
@@ -51,8 +53,8 @@ def simulate_effective_dimension(
     >>> round(estimate.mean, 2), estimate.stderr < 0.002
     (0.53, True)
     """
-    kernel = _effective_dimension.checked(nu, n, ell, gamma, c)
-    experiment = _effective_dimension.experiment(kernel, _as_ensemble(ensemble), precision)
+    kernel = _effective_dimension.checked(nu, n, ell, gamma, c, ensemble)
+    experiment = _effective_dimension.experiment(kernel, precision, sharing=False)
     return estimate(experiment, d, trials, Settings(seed, memory, progress, executor))
 
 
@@ -85,7 +87,7 @@ def verify_effective_dimension(
     (True, False)
     """
     if prediction is not None:  # several rivals may meet one gamma
-        nu, n, ell, gamma, c = _effective_dimension.checked(nu, n, ell, gamma, c)
+        nu, n, ell, gamma, c, _ = _effective_dimension.checked(nu, n, ell, gamma, c, ensemble)
         n, ell, gamma, c, prediction = broadcast(
             n=n, ell=ell, gamma=gamma, c=c, prediction=finite("prediction", prediction)
         )

@@ -3,18 +3,38 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from freeprob._shared.checks import choice, described
+from freeprob._measures.discrete import Discrete
+from freeprob._measures.law import Law
+from freeprob._shared.checks import choice, count, described
 
 if TYPE_CHECKING:
     from jax import Array
 
     from freeprob._matrices.routes import Route
 
-__all__ = ["Ensemble", "orthogonal", "permutation", "unitary"]
+__all__ = ["Ensemble", "gaussian", "hadamard", "orthogonal", "permutation", "unitary"]
+
+
+_MOST_BLOCKS = 64
+_BINOMIAL_REACH = 20  # standard deviations, beyond which a sum of signs has a mass below 1e-80
+
+
+class _Theory(NamedTuple):
+    """What is known of an ensemble, and of A = (U₁ + … + Uₙ)/√n. The defaults are for a user's own."""
+
+    group: bool = False  # it is uniform on a group, so words have exact traces
+    invariant: bool = False  # it is free from every fixed matrix
+    symmetric: bool = False  # −U is as likely as U
+    complex: bool = False
+    dyadic: bool = False  # d must be a power of 2
+    # In Theorem 5.1, A acts as a sum of this many Haar matrices, ...
+    terms: Callable[[NDArray], NDArray] = np.asarray
+    squares: Callable[[int], Law] | None = None  # ... unless AᵀA has this other law
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +61,8 @@ class Ensemble:
                 f"Ensemble takes a name and a function draw(key, d, dtype), got {self.name!r}, {self.draw!r}"
             )
 
-    def _is_invariant(self) -> bool:
-        """Whether it is known to be free from every fixed matrix, as Haar matrices are."""
-        return False
+    def _theory(self) -> _Theory:
+        return _Theory()
 
     def _untraced(self) -> "Ensemble":
         """A copy that JAX has not seen: a variable that `draw` reads may have changed since it was last traced."""
@@ -82,19 +101,19 @@ class Ensemble:
 
 
 @dataclass(frozen=True, repr=False)
-class _Uniform(Ensemble):
-    """The uniform law on a group. Its matrices are drawn many at a time."""
+class _BuiltIn(Ensemble):
+    """Its matrices are drawn many at a time, by the function in `_matrices.random` that `sampler` names."""
 
     draw: Any = field(init=False, compare=False)
+    sampler: str
+    theory: _Theory = field(compare=False)
+    options: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "draw", self._one)
 
     def __repr__(self) -> str:
-        return f"ensembles.{self.name}"
-
-    def __reduce__(self) -> str:
-        return self.name
+        return f"Ensemble(name={self.name!r})"
 
     def _one(self, key: "Array", d: int, dtype: Any = float) -> "Array":
         import jax
@@ -103,35 +122,69 @@ class _Uniform(Ensemble):
 
         return self._many(key[None], d, jax.dtypes.canonicalize_dtype(dtype), on_any)[0]
 
+    def _theory(self) -> _Theory:
+        return self.theory
+
     def _untraced(self) -> Ensemble:
         return self
 
-    def _is_invariant(self) -> bool:
-        return self.name != "permutation"
-
     def _dtype(self, d: int, real: Any) -> np.dtype:
-        return _complex(real) if self.name == "unitary" else np.dtype(real)
+        if self.theory.dyadic and d.bit_count() != 1:
+            raise ValueError(f"the ensemble {self.name} needs a size that is a power of 2, got d = {d}")
+        return _complex(real) if self.theory.complex else np.dtype(real)
 
     def _many(self, keys: "Array", d: int, real: Any, route: "Route") -> "Array":
-        from freeprob._matrices.random import haar, permutations
+        from freeprob._matrices import random
 
-        if self.name == "permutation":
-            return permutations(keys, d, real)
-        return haar(keys, d, self._dtype(d, real), route)
+        return getattr(random, self.sampler)(keys, d, self._dtype(d, real), route, *self.options)
 
 
 def _complex(real: Any) -> np.dtype:
     return np.result_type(real, np.complex64)
 
 
-orthogonal: Ensemble = _Uniform("orthogonal")
-"""Haar matrices on O(d)."""
-unitary: Ensemble = _Uniform("unitary")
-"""Haar matrices on U(d)."""
-permutation: Ensemble = _Uniform("permutation")
-"""Uniform permutation matrices."""
+def _infinitely_many(n: NDArray) -> NDArray:
+    return np.full(np.shape(n), np.inf)
 
-_NAMED = {ensemble.name: ensemble for ensemble in (orthogonal, unitary, permutation)}
+
+def _squared_sum_of_signs(n: int) -> Law:
+    """The law of (ε₁ + … + εₙ)²/n."""
+    from scipy.stats import binom
+
+    reach = _BINOMIAL_REACH * n**0.5 / 2
+    heads = np.arange(max(0, int(n / 2 - reach)), min(n, int(n / 2 + reach)) + 1)
+    return Discrete((2 * heads - n) ** 2 / n, binom.pmf(heads, n, 0.5))
+
+
+orthogonal: Ensemble = _BuiltIn("orthogonal", "haar", _Theory(group=True, invariant=True, symmetric=True))
+"""Haar matrices on O(d)."""
+unitary: Ensemble = _BuiltIn("unitary", "haar", _Theory(group=True, invariant=True, symmetric=True, complex=True))
+"""Haar matrices on U(d)."""
+permutation: Ensemble = _BuiltIn("permutation", "permutations", _Theory(group=True))
+"""Uniform permutation matrices."""
+gaussian: Ensemble = _BuiltIn("gaussian", "ginibre", _Theory(invariant=True, symmetric=True, terms=_infinitely_many))
+"""Independent N(0, 1/d) entries. A normalised sum of them is one of them, so Theorem 5.1 holds with n = ∞."""
+
+
+def hadamard(blocks: int = 3) -> Ensemble:
+    """The orthogonal matrices HD₁·HD₂⋯, with that many blocks of a Hadamard matrix H/√d and random signs D.
+
+    One has d·blocks random bits, and can be applied to a vector in d·log d steps a block. d must be a power of 2.
+    With two blocks or more, Theorem 5.1 holds as for Haar matrices. With one, a sum of n generators is H times a
+    diagonal of sums of signs, and predictions use that law in place of the theorem's. The first three also go
+    by the names "hadamard-1", "hadamard-2" and "hadamard-3".
+
+    >>> import freeprob as fp
+    >>> [round(fp.effective_dimension([1], 4, 2, 0.01, ensemble=hadamard(blocks)), 3) for blocks in (1, 2)]
+    [0.583, 0.827]
+    """
+    blocks = count("blocks", blocks, 1, _MOST_BLOCKS)
+    theory = _Theory(symmetric=True, dyadic=True, squares=_squared_sum_of_signs if blocks == 1 else None)
+    return _BuiltIn(f"hadamard-{blocks}", "hadamard", theory, (blocks,))
+
+
+_Name = Literal["orthogonal", "unitary", "permutation", "gaussian", "hadamard-1", "hadamard-2", "hadamard-3"]
+_NAMED = {family.name: family for family in (orthogonal, unitary, permutation, gaussian, *map(hadamard, (1, 2, 3)))}
 
 
 def _as_ensemble(value: "Ensemble | str") -> Ensemble:

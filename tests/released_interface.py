@@ -89,9 +89,8 @@ def _printed(command):
 def flags(command):
     """Each flag in the help, and each value that it lists."""
     found = set()
-    for names, values in re.findall(
-        r"^\W ((?:--[\w-]+(?:, )?)+)(?: \[?\{(.*?)\})?", _printed(f"{command} --help"), re.M
-    ):
+    text = re.sub(r", *\W\n\W (?=[\w,-]+\})", ",", _printed(f"{command} --help"))  # a long list of values wraps
+    for names, values in re.findall(r"^\W ((?:--[\w-]+(?:, )?)+)(?: \[?\{(.*?)\})?", text, re.M):
         found.update(names.split(", "))
         found.update(f"{names} {value}" for value in values.split(",") if value)
     return sorted(found)

@@ -1,5 +1,6 @@
 """The commands on the effective dimension: predict, simulate and verify."""
 
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -10,10 +11,13 @@ import freeprob as fp
 from freeprob._cli.models import model_flag
 from freeprob._cli.spectrum import Spectrum, SpectrumFlags
 from freeprob._cli.verdicts import RandomFlags, VerdictFlags, print_verdict
-from freeprob._shared.checks import Array, positive, whole
-from freeprob._shared.flags import Counts, Maybe, Numbers, Switch
+from freeprob._shared.checks import Array, count, positive, whole
+from freeprob._shared.flags import Counts, Maybe, Numbers, Size, Switch
 from freeprob._shared.output import checked_plot, print_json
 from freeprob._shared.table import format_table
+from freeprob.ensembles import _Name
+from freeprob.models._effective_dimension import checked
+from freeprob.models._finite_size import mean_at_size
 
 ModelName = model_flag()
 PAPER_N, PAPER_ELL = (256, 16, 4, 2), (1, 2, 4, 8)
@@ -25,9 +29,13 @@ class _Dimension(SpectrumFlags):
     n: Counts = ()
     """Numbers of generators, paired in order with --ell. Without either, the paper's grid: 256 16 4 2."""
     ell: Counts = ()
-    """Word lengths. The paper's grid has 1 2 4 8."""
+    """Word lengths. The paper's grid has 1 2 4 8, and 0 leaves the data without projection."""
     gamma: Numbers = ()
     """Ridges. The default is the paper's ten, from 1e-4 to 1e-1."""
+    share: Numbers = ()
+    """Wanted values of the limit d_eff/d, in place of --gamma. Each row then has the ridge that gives one."""
+    ensemble: _Name = "orthogonal"
+    """The law of the generators."""
     c: Maybe[float] = None
     """p/d, to report d_eff/p as well. A data file has its own."""
     json: Switch = False
@@ -40,17 +48,35 @@ class _Dimension(SpectrumFlags):
         checked_plot(self.plot)
         if bool(self.n) != bool(self.ell):
             raise ValueError("give both --n and --ell, or neither for the paper's grid")
-        n, ell = whole("n", self.n or PAPER_N), whole("ell", self.ell or PAPER_ELL)
+        n = whole("n", self.n or PAPER_N)
+        ell = whole("ell", self.ell or PAPER_ELL, 0)
         if n.size != ell.size and min(n.size, ell.size) > 1:
             raise ValueError(f"--n and --ell are paired, so give as many of each, or one; got {n.size} and {ell.size}")
+        if self.share and self.gamma:
+            raise ValueError("give --gamma or --share, not both: each fixes the other")
         gamma = positive("gamma", self.gamma or PAPER_GAMMA)
         if self.data and self.c is not None:
             raise ValueError("--c is p/d, which the data file already fixes")
-        spectrum, grid = self.spectrum(fp.FreePoisson(1)), np.broadcast_arrays(n[:, None], ell[:, None], gamma)
+        spectrum = self.spectrum(fp.FreePoisson(1))
+        if self.share:
+            gamma = fp.models.ridge_for_dimension(
+                spectrum.law, n[:, None], ell[:, None], self.share, ensemble=self.ensemble
+            )
+        grid = np.broadcast_arrays(n[:, None], ell[:, None], gamma)
         c = spectrum.p / spectrum.d if spectrum.p and spectrum.d else self.c
         if c is not None:
             fp.effective_dimension(spectrum.law, 1, 1, 1, c=c)  # refuses an impossible c
         return spectrum, dict(zip(("n", "ell", "gamma"), (a.ravel() for a in grid), strict=True)), c
+
+    def at_size(self, spectrum: Spectrum, grid: dict[str, Array], d: int) -> Array:
+        """The mean of d_eff/d at a size. Where that is not known it is None, and standard error says why."""
+        kernel = checked(spectrum.law, **grid, c=1, ensemble=self.ensemble)
+        values, reason = mean_at_size(kernel, d)
+        if reason:
+            print(
+                f"finite_size is left out in {np.isnan(values).sum()} of {values.size} rows: {reason}", file=sys.stderr
+            )
+        return np.where(np.isnan(values), None, values)  # type: ignore[call-overload]
 
     def report(self, title: str, fields: dict[str, Any], columns: dict[str, Any]) -> None:
         if self.json:
@@ -58,11 +84,11 @@ class _Dimension(SpectrumFlags):
         else:
             print(title, format_table(columns, rough=("stderr",)), sep="\n")
 
-    def draw(self, title: str, grid: dict[str, Array], *values: Any) -> None:
+    def draw(self, title: str, grid: dict[str, Array], *values: Any, finite: Any = None) -> None:
         if self.plot:
             from freeprob._plots.verdict import plot_comparison
 
-            plot_comparison(title, "d_eff/d", self.plot, grid, *values)
+            plot_comparison(title, "d_eff/d", self.plot, grid, *values, finite=finite)
 
 
 def _units(share: Array, spectrum: Spectrum, c: float | None) -> dict[str, Array]:
@@ -84,24 +110,28 @@ class Predict(_Dimension):
     Example: freeprob predict --law marchenko-pastur 0.5 --n 2 --ell 8 --gamma 0.01 0.1
     """
 
+    d: Size = None
+    """A size, for the mean of d_eff/d at that size beside the limit, as finite_size. A file has its own."""
+
     def run(self) -> int:
         spectrum, grid, c = self.setting()
-        share = fp.effective_dimension(spectrum.law, **grid)
-        columns = grid | _units(share, spectrum, c) | {"kappa": fp.effective_ridge(spectrum.law, **grid)}
+        share = fp.effective_dimension(spectrum.law, **grid, ensemble=self.ensemble)
+        kappa = fp.effective_ridge(spectrum.law, **grid, ensemble=self.ensemble)
+        columns = grid | _units(share, spectrum, c) | {"kappa": kappa}
+        fields = _fields(spectrum, c) | {"ensemble": self.ensemble}
         title = f"Prediction for {spectrum.source}"
-        self.report(title, _fields(spectrum, c), columns)
-        self.draw(title, grid, share)
+        d = spectrum.d if self.d is None else count("d", self.d)
+        if d:
+            columns["finite_size"] = self.at_size(spectrum, grid, d)
+            fields["size"] = d
+            title += f" (finite_size is d_eff/d at d = {d})"
+        self.report(title, fields, columns)
+        self.draw(title, grid, share, finite=columns.get("finite_size"))
         return 0
 
 
 @dataclass(frozen=True)
-class _Random(RandomFlags, _Dimension):
-    ensemble: Literal["orthogonal", "unitary", "permutation"] = "orthogonal"
-    """The law of the generators."""
-
-
-@dataclass(frozen=True)
-class Simulate(_Random):
+class Simulate(RandomFlags, _Dimension):
     """Simulate the effective dimension on matrices of one size, beside its predicted limit.
 
     The law or file gives the law of XXᵀ, by default free-poisson 1.
@@ -109,7 +139,7 @@ class Simulate(_Random):
     Example: freeprob simulate --n 4 --ell 4 --d 128 --trials 64 --plot simulation.png
     """
 
-    d: Maybe[int] = None
+    d: Size = None
     """The size of the matrices. The default is the file's own, or 64."""
     trials: int = 128
     """The number of independent draws."""
@@ -118,12 +148,12 @@ class Simulate(_Random):
 
     def run(self) -> int:
         spectrum, grid, c = self.setting()
-        d = (spectrum.d or 64) if self.d is None else self.d
+        d = (spectrum.d or 64) if self.d is None else count("d", self.d)
         settings: dict[str, Any] = {"trials": self.trials, "precision": self.precision}
         estimate = fp.simulate_effective_dimension(
             spectrum.law, **grid, d=d, ensemble=self.ensemble, **settings, **self.settings()
         )
-        limit = fp.effective_dimension(spectrum.law, **grid)
+        limit = fp.effective_dimension(spectrum.law, **grid, ensemble=self.ensemble)
         columns = grid | _units(estimate.mean, spectrum, c) | {"stderr": estimate.stderr, "prediction": limit}
         title = f"Simulation for {spectrum.source}: {self.trials} trials at d = {d}"
         fields = _fields(spectrum, c) | settings | {"size": d, "seed": self.seed, "ensemble": self.ensemble}
@@ -133,7 +163,7 @@ class Simulate(_Random):
 
 
 @dataclass(frozen=True)
-class Verify(VerdictFlags, _Random):
+class Verify(VerdictFlags, _Dimension):
     """Test the prediction against simulations extrapolated to infinite size. A failure exits with status 1.
 
     The law or file gives the law of XXᵀ, by default free-poisson 1.

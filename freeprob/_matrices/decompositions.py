@@ -1,12 +1,13 @@
 """Singular values, by LAPACK on a CPU, and on an accelerator by operations that batch at every size.
 
 CUDA takes a batch of SVDs larger than 32×32 one by one. It does batch products, and symmetric eigenproblems.
-No route here forms a Gram matrix, which would lose half of the digits of the small singular values.
+Only `gram_form` forms a Gram matrix, which loses half of the digits of the small singular values.
 """
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from freeprob._matrices.routes import Route, matmul
@@ -89,6 +90,40 @@ def ridge_sums(form: Bidiagonal, ridge: Array) -> tuple[Array, Array]:
     zero = jnp.zeros_like(ridge)
     last, _ = lax.scan(step, _Pivots(rest=zero, slope=ridge, shown=zero, hidden=zero), form)
     return last.shown, last.hidden
+
+
+class Tridiagonal(NamedTuple):
+    """A real symmetric matrix. The first of `before` is 0."""
+
+    diagonal: Array
+    before: Array
+
+
+def gram_form(matrix: Array) -> Tridiagonal:
+    """A tridiagonal matrix with the squared singular values as eigenvalues, each within ε of the largest.
+
+    LAPACK finds it in a third of the time of the singular values themselves.
+    """
+    wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
+    _, diagonal, beside, _ = lax.linalg.tridiagonal(matmul(wide, wide.conj().T))
+    return Tridiagonal(diagonal=diagonal, before=jnp.pad(beside, (1, 0)))
+
+
+def gram_sum(forms: Tridiagonal, ridges: np.ndarray) -> np.ndarray:
+    """Σ t/(t + γ) over the eigenvalues t, in a row for each of a batch of forms and a column for each ridge γ.
+
+    As in `ridge_sums`, each pivot is carried in two parts. NumPy does this in less time than it would take to compile.
+    """
+    diagonals, befores = (np.asarray(entries).T[:, :, None] for entries in forms)
+    shown = np.zeros(ridges.shape)
+    slope = pivot = ridges
+    for diagonal, before in zip(diagonals, befores, strict=True):
+        coupling = (before / pivot) ** 2
+        rest = diagonal - coupling * (pivot + slope)
+        slope = ridges + coupling * slope
+        pivot = rest + slope
+        shown = shown + rest / pivot
+    return shown
 
 
 def singular_values(square: Array, route: Route) -> Array:

@@ -1,7 +1,7 @@
-"""Gaussian, Haar and permutation matrices."""
+"""Gaussian, Haar, Hadamard and permutation matrices."""
 
 import math
-from typing import Any
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from freeprob._matrices.routes import Route, each, matmul
+from freeprob._matrices.routes import Route, each, matmul, on_cpu
 
 _RANKED_IN_PAIRS = 32  # up to this size, comparing all pairs is much faster than XLA's sort
 
@@ -24,22 +24,36 @@ def gaussian(key: Array, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def haar(keys: Array, d: int, dtype: DTypeLike, route: Route) -> Array:
-    """A Haar matrix for each of a 1-D array of keys: unitary if `dtype` is complex, and otherwise orthogonal."""
-    normals = jax.vmap(lambda key: gaussian(key, ((d + 1) // 2 * (d + 1),), dtype))(keys)
-    return each(route, lambda flat: _reflections(flat.reshape(-1, d + 1)), normals)
+    """A Haar matrix for each of a 1-D array of keys: unitary if `dtype` is complex, and otherwise orthogonal.
 
-
-def _reflections(normals: Array) -> Array:
-    """The Haar matrix made of d Householder reflections (Stewart, 1980), from ⌈d/2⌉×(d + 1) normals.
-
-    Reflection i sends a Gaussian vector x of length d − i to the axis, along w = x + phase(x₀)|x|e₀. With
-    the w as the rows of W, the product is I − WᴴT⁻¹W, where T is the lower triangle of WWᴴ with its
-    diagonal halved. Undoing the phases makes it Haar.
+    It is made of d Householder reflections (Stewart, 1980), from ⌈d/2⌉×(d + 1) normals. Reflection i sends a Gaussian
+    vector x of length d − i to the axis, along w = x + phase(x₀)|x|e₀. Undoing the phases makes their product Haar.
     """
+    normals = jax.vmap(lambda key: gaussian(key, ((d + 1) // 2 * (d + 1),), dtype))(keys)
+    # LAPACK's product cannot batch, and rounds differently. Code that others trace, such as training, keeps the other.
+    multiply = _by_lapack if route is on_cpu else _by_products
+    return each(route, lambda flat: multiply(_triangle(flat.reshape(-1, d + 1))), normals)
+
+
+def _triangle(normals: Array) -> Array:
+    """The vectors x, as rows that start on the diagonal. Row i of the normals holds rows i and d − 1 − i."""
     d = normals.shape[1] - 1
-    identity = jnp.eye(d, dtype=normals.dtype)
-    # Row i of the normals holds rows i and d − 1 − i of the triangle.
-    x = jnp.triu(jnp.concatenate([normals[:, 1:], normals[: d // 2][::-1, ::-1][:, 1:]]))
+    return jnp.triu(jnp.concatenate([normals[:, 1:], normals[: d // 2][::-1, ::-1][:, 1:]]))
+
+
+def _by_lapack(x: Array) -> Array:
+    """It takes a quarter of the arithmetic of `_by_products`."""
+    lead = jnp.diagonal(x)
+    phase = jnp.where(lead == 0, 1, jnp.sign(lead))
+    length = jnp.linalg.norm(x, axis=1)
+    scaled = x / (lead + phase * length)[:, None]  # w/w₀, off the diagonal
+    product = lax.linalg.householder_product(scaled.conj().T, (1 + jnp.abs(lead) / length).astype(x.dtype))
+    return -phase[:, None] * product.conj().T
+
+
+def _by_products(x: Array) -> Array:
+    """With the w as the rows of W, it is I − WᴴT⁻¹W, where T is the lower triangle of WWᴴ with its diagonal halved."""
+    identity = jnp.eye(len(x), dtype=x.dtype)
     gram = matmul(x, x.conj().T)
     lead = jnp.diagonal(x)
     phase = jnp.where(lead == 0, 1, jnp.sign(lead))
@@ -50,7 +64,24 @@ def _reflections(normals: Array) -> Array:
     return phase[:, None] * (matmul(solved, w) - identity)
 
 
-def permutations(keys: Array, d: int, dtype: Any) -> Array:
+def ginibre(keys: Array, d: int, dtype: DTypeLike, route: Route) -> Array:
+    """A matrix of N(0, 1/d) entries for each of a 1-D array of keys."""
+    return jax.vmap(lambda key: gaussian(key, (d, d), dtype))(keys) / math.sqrt(d)
+
+
+def hadamard(keys: Array, d: int, dtype: DTypeLike, route: Route, blocks: int) -> Array:
+    """HD₁·HD₂⋯ for each of a 1-D array of keys. At the sizes in use, dense products beat the fast transform."""
+    sylvester = reduce(jnp.kron, [np.array([[1, 1], [1, -1]], np.int8)] * (d.bit_length() - 1), jnp.ones((1, 1), dtype))
+    sylvester /= math.sqrt(d)
+
+    def one(key: Array) -> Array:
+        signs = jax.random.rademacher(key, (blocks, d), jnp.int8)
+        return reduce(matmul, [sylvester * diagonal for diagonal in signs])
+
+    return each(route, one, keys)
+
+
+def permutations(keys: Array, d: int, dtype: DTypeLike, route: Route) -> Array:
     """A uniform permutation matrix for each of a 1-D array of keys."""
     if d > _RANKED_IN_PAIRS:
         images = jax.vmap(lambda key: jax.random.permutation(key, d))(keys)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import jax
@@ -26,15 +26,33 @@ class Batch:
     numbers: Array
     route: Route
     matrices: int  # that a trial may draw at once
+    group: int = 1  # trials in a row that may share draws
 
     def map(self, trial: Callable[..., Any], *rows: Any, **arguments: Any) -> Any:
-        """`trial(key, *row, route=route, **arguments)` for each trial, compiled.
+        """`trial(key, *row, route=route, **arguments)` for each trial, compiled as in `apply`."""
+        return self.apply(_each_trial, self.key, self.numbers, *rows, trial=trial, **arguments)
+
+    def apply(self, step: Callable[..., Any], *inputs: Any, **arguments: Any) -> Any:
+        """`step(*inputs, route=route, **arguments)`, compiled.
 
         Arrays among the arguments are traced. The others must be hashable, and each new value costs a compilation.
         """
         arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
         constants = tuple((name, value) for name, value in arguments.items() if name not in arrays)
-        return _compiled(trial, self.route, constants, self.key, self.numbers, rows, arrays)
+        return _compiled(step, self.route, constants, inputs, arrays)
+
+    def key_words(self, first: Any, second: Any) -> Array:
+        """The data of a Threefry key for each pair of 32-bit numbers: this batch's key, plus the pair.
+
+        Threefry gives unrelated streams under any two keys, however close. Hashing the numbers, as `fold_in` does,
+        would take half a second to compile.
+        """
+        pairs = np.stack(np.broadcast_arrays(first, second), axis=-1).astype(np.uint32)
+        return self._words + pairs
+
+    @cached_property
+    def _words(self) -> Array:
+        return np.asarray(jax.random.key_data(self.key))
 
     def branch(self, number: int) -> "Batch":
         """The same trials with independent keys. Trials take the numbers up to MAX_COUNT, and branches those above."""
@@ -45,12 +63,16 @@ class Batch:
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _compiled(
-    trial: Callable[..., Any], route: Route, constants: Any, key: jax.Array, numbers: Array, rows: Any, arrays: Any
+def _compiled(step: Callable[..., Any], route: Route, constants: Any, inputs: Any, arrays: Any) -> Any:
+    return step(*inputs, route=route, **dict(constants), **arrays)
+
+
+def _each_trial(
+    key: jax.Array, numbers: jax.Array, *rows: Any, route: Route, trial: Callable[..., Any], **arguments: Any
 ) -> Any:
     def one(inputs: Any) -> Any:
         number, row = inputs
-        return trial(jax.random.fold_in(key, number), *row, route=route, **dict(constants), **arrays)
+        return trial(jax.random.fold_in(key, number), *row, route=route, **arguments)
 
     return each(route, one, (numbers, rows))
 
@@ -70,6 +92,11 @@ def as_accelerator() -> Iterator[None]:
         yield
     finally:
         _rehearsing.reset(token)
+
+
+@lru_cache(64)
+def _key_on(device: Any, entropy: tuple[int, ...]) -> jax.Array:
+    return jax.device_put(root_key(entropy), device)
 
 
 def root_key(entropy: tuple[int, ...]) -> jax.Array:
@@ -93,7 +120,16 @@ def _chosen_devices() -> list[Any]:
 def _call(devices: list[Any], route: Route, job: Job, plan: Plan, trials: Seeded, place: int) -> Rows:
     # A short chunk repeats its last trial, so that it needs no compilation of its own.
     numbers = np.pad(np.array(trials.numbers, np.uint32), (0, plan.trials - len(trials.numbers)), "edge")
-    with full_precision(), jax.default_device(devices[place % len(devices)]):
-        result = job.draw(Batch(key=root_key(trials.entropy), numbers=numbers, route=route, matrices=plan.matrices))
+    device = devices[place % len(devices)]
+    with full_precision(), jax.default_device(device):
+        result = job.draw(
+            Batch(
+                key=_key_on(device, trials.entropy),
+                numbers=numbers,
+                route=route,
+                matrices=plan.matrices,
+                group=trials.group,
+            )
+        )
         rows = result if isinstance(result, Rows) else Rows(result)
         return jax.tree.map(lambda array: np.asarray(array)[: len(trials.numbers)], rows)

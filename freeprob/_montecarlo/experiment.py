@@ -15,12 +15,18 @@ if TYPE_CHECKING:
     import jax
 
 Prediction = Law | Array
+DOUBLING = (1, 2, 4, 8)
+_DOUBLING_UP_TO = 24  # from a larger smallest size, doubling costs too much
 _SPECTRAL_MATRICES = 14  # in float64: the factors, a Haar sampler's six arrays, and the eigensolver's
 
 
 def usual_effort(least: int) -> int:
     """The error of a spectrum's statistic falls like 1/d, so trials in proportion to 1/d² keep it level."""
     return max(1, 2**14 // least**2)
+
+
+def usual_multiples(least: int) -> tuple[int, ...]:
+    return DOUBLING if least <= _DOUBLING_UP_TO else (1, 2, 3, 4)
 
 
 def doublings(least: int) -> list[int]:
@@ -54,6 +60,7 @@ class Experiment:
         limit: What the trials tend to, by the model's own theory.
         rounded: At a size d, that limit for the spectra and proportions that are really drawn, once they are whole.
         least_sizes: Candidates for a verdict's smallest size, given the user's `sizes`. It may refuse those.
+        multiples: From the smallest size, the multiples of it that are the default sizes.
         effort: From the smallest size, a factor on the default trials: one, or one for each number.
         doubts: A bound on what in each mean is not a power series in 1/d.
         remedy: What to do when rounding is too coarse for a verdict.
@@ -66,6 +73,7 @@ class Experiment:
     limit: Callable[[], Prediction] | None = None
     rounded: Callable[[int], Prediction] | None = None
     least_sizes: Callable[[list[int] | None], Sequence[int]] = lambda sizes: doublings(32)
+    multiples: Callable[[int], Sequence[int]] = usual_multiples
     effort: Callable[[int], Any] = usual_effort
     doubts: Callable[[Observed], Any] = lambda seen: 0.0
     remedy: Callable[[], str] = lambda: "pass larger sizes"
@@ -79,9 +87,8 @@ class Experiment:
 
         def drawn(job: Job) -> "jax.Array":
             result = job.draw(Batch(key=key, numbers=np.zeros(1, np.uint32), route=on_any, matrices=1))
-            if isinstance(result, Rows):
-                return jnp.where(result.resolved(), result.values, jnp.nan)[0]
-            return jnp.asarray(result)[0]
+            rows = result if isinstance(result, Rows) else Rows(result)
+            return jnp.where(rows.rounding is None or rows.resolved(), rows.values, jnp.nan)[0]
 
         if self.shape is None:
             return drawn(*self.jobs(d))

@@ -41,10 +41,11 @@ class Plan(NamedTuple):
 
 
 class Seeded(NamedTuple):
-    """Some trials of a NumPy job. Each has its own generator, from the entropy and its number."""
+    """Some trials. Each has its own seed, from the entropy and its number, and `group` in a row may share draws."""
 
     entropy: tuple[int, ...]
     numbers: range
+    group: int = 1
 
 
 class Hardware(NamedTuple):
@@ -75,7 +76,8 @@ class Job:
         where: The entries of the prediction that a row fills.
         stream: Sets its seeds apart from those of other jobs at that size.
         matrices: The most generators that a trial could draw at once.
-        cost: Of a trial, relative to the other jobs at that size.
+        sharing: The most trials in a row that can share draws, as a power of 2. Such groups are independent.
+        cost: Of a trial that shares nothing, relative to the other jobs at that size.
         cpu_chunk: The trials in a chunk on a CPU, where d does not tell.
         unresolved: The message for the values, given as a mask, that rounding has spoilt.
     """
@@ -86,6 +88,7 @@ class Job:
     where: Any = ...
     stream: tuple[int, ...] = ()
     matrices: int = 1
+    sharing: int | None = None
     cost: float = 1
     cpu_chunk: int | None = None
     unresolved: Callable[[Array], str] = repr

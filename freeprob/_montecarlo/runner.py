@@ -1,7 +1,7 @@
 """Run independent trials in chunks, under a memory budget, on every core or device, or on an executor."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from freeprob._montecarlo.jobs import Footprint, Job, Rows, Seeded, plan_for
+from freeprob._montecarlo.jobs import Footprint, Job, Rows, Seeded, jax_hardware, plan_for
 from freeprob._shared.checks import Array, count, positive, single
 from freeprob._shared.machine import blas_threads, cores
 
 DEFAULT_MEMORY = 2**31
+_MOSTLY_COMPILATION = 256  # the size up to which compiling a chunk takes longer than running it
 _TASKS = 64  # that an executor is given at a time
 _MOST_ROUNDS = 128  # of chunks in one task, which bounds the size of its result
 _unpacked = lru_cache(4)(cloudpickle.loads)  # so that a worker compiles a run once. Runs come only from `each_chunk`
@@ -48,6 +49,7 @@ class Run(NamedTuple):
     footprint: Footprint
     trials: int
     measure: Measure = np.asarray
+    group: int = 1  # trials in a row that share draws
 
 
 class _Order(NamedTuple):
@@ -77,6 +79,23 @@ def each_chunk(run: Run, settings: Settings) -> Iterator[Rows]:
         yield chunk.rows
 
 
+def compile_together(runs: Sequence[Run], settings: Settings) -> None:
+    """Run a chunk of each at once, and drop it. Small sizes spend most of their time compiling, on few cores."""
+    small = [run for run in runs if run.job.hardware is jax_hardware and run.job.d <= _MOSTLY_COMPILATION]
+    needed = sum(sum(run.footprint) * run.job.small_chunk() for run in small)
+    if len(small) < 2 or settings.executor is not None or 2 * needed > settings.memory:
+        return
+    hardware = jax_hardware()  # here, since a default device is this thread's own
+
+    def first_chunk(run: Run) -> None:
+        plan = plan_for(run.job, run.footprint, run.trials, settings.memory, hardware)
+        hardware.call(run.job, plan, Seeded((settings.seed, run.job.d, *run.job.stream), range(1), run.group), 0)
+
+    if not hardware.batched:
+        with blas_threads(1), ThreadPoolExecutor(len(small)) as pool:
+            list(pool.map(first_chunk, small))
+
+
 def mistake(d: int, trial: int, text: str) -> ValueError:
     return ValueError(f"at d = {d}, in trial {trial}, the sampler {text}")
 
@@ -101,7 +120,7 @@ def _chunks_here(order: _Order, most: int, numbers: range) -> Iterator[_Chunk]:
 
     def chunk(start: int) -> _Chunk:
         some = numbers[start : start + plan.trials]
-        rows = hardware.call(job, plan, Seeded((seed, job.d, *job.stream), some), start // plan.trials)
+        rows = hardware.call(job, plan, Seeded((seed, job.d, *job.stream), some, run.group), start // plan.trials)
         require_finite(job.d, some, rows.values)
         return _Chunk(first=some[0], shape=rows.values.shape[1:], rows=rows._replace(values=run.measure(rows.values)))
 

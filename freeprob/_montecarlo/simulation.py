@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freeprob._montecarlo.experiment import Experiment
-from freeprob._montecarlo.jobs import MAX_COUNT, NEGLIGIBLE, Job, Rows, require_room
+from freeprob._montecarlo.jobs import MAX_COUNT, NEGLIGIBLE, Footprint, Job, Rows, require_room
 from freeprob._montecarlo.model import Model
-from freeprob._montecarlo.runner import DEFAULT_MEMORY, Measure, Run, Settings, each_chunk
+from freeprob._montecarlo.runner import DEFAULT_MEMORY, Measure, Run, Settings, compile_together, each_chunk
 from freeprob._montecarlo.samplers import experiment_of
+from freeprob._montecarlo.tally import Tally
 from freeprob._shared.checks import Array, count, frozen, unwrap
 from freeprob._shared.progress import progress_bar
 
 _COST_EXPONENT = 2.5  # a trial's time grows about like d to this power, at the sizes in use
+_FEWEST_GROUPS = 16  # at one size, which fix a standard error to about a fifth
+_FEWEST_GROUPS_EACH = 8  # at each of several sizes, whose errors a verdict pools
+_LARGEST_GROUP = 64
 _ROUNDING_ERRORS = 16  # in a value that nothing has amplified
 
 
@@ -24,7 +28,8 @@ _ROUNDING_ERRORS = 16  # in a value that nothing has amplified
 class Estimate:
     """A Monte Carlo mean over `trials` draws of d×d matrices, with its standard error.
 
-    `stderr` covers sampling noise alone. The mean also differs from the limit by a term of order 1/d.
+    `stderr` covers sampling noise alone, and allows for trials that share draws. The mean also
+    differs from the limit by a term of order 1/d.
 
     For a law, `eigenvalues` has a sorted row for each trial, and `mean` and `stderr` are those of its columns. One
     trial has no standard error, and gives NaN. For numbers, `eigenvalues` is None.
@@ -50,7 +55,7 @@ def simulate(
     """Run a model's sampler at one size d, and return the mean with its standard error.
 
     Args:
-        trials: The number of independent draws. The default is 128, and falls like 1/d from d = 64 to 8 at d = 1024.
+        trials: The number of draws. The default is 128, and falls like 1/d from d = 64 to 8 at d = 1024.
         seed: It alone fixes the draws, whatever the memory budget, cores, devices or executor.
         memory: The budget for working arrays, in bytes. A size at which one trial does not fit is refused.
         progress: Whether a long run reports on standard error.
@@ -121,6 +126,7 @@ class Averages(NamedTuple):
     stderr: Array
     rounding: Array  # in the type that the trials returned
     reach: Array  # how far a trial strayed from the first
+    groups: Array  # of trials, that are independent
 
 
 def averages(
@@ -130,47 +136,50 @@ def averages(
     footprints = [experiment.footprint(d) for d in sizes]
     for d, footprint in zip(sizes, footprints, strict=True):
         require_room(d, footprint, settings.memory)
+    fewest = _FEWEST_GROUPS if len(sizes) == 1 else _FEWEST_GROUPS_EACH
     # Every run is made before any starts, so that a refusal comes at once.
     runs = [
-        (row, Run(job=job, footprint=footprints[row], trials=int(trials[row, ...][job.where].max()), measure=measure))
+        (row, _run(job, footprints[row], int(trials[row, ...][job.where].max()), fewest, measure))
         for row, d in enumerate(sizes)
         for job in experiment.jobs(d)
     ]
-    found = Averages(np.empty(trials.shape, complex), *np.empty((3, *trials.shape)))
+    found = Averages(*(np.empty(trials.shape, kind) for kind in (complex, float, float, float, int)))
     with _progress([run for _, run in runs], settings) as chunks_of:
+        compile_together(list(dict(runs).values()), settings)  # one run of each size
         for row, run in runs:
-            for whole, part in zip(found, _average(run.job, chunks_of(run)), strict=True):
+            for whole, part in zip(found, _average(run, chunks_of(run)), strict=True):
                 whole[row, ...][run.job.where] = part
     imaginary = np.any(np.abs(found.mean.imag) > found.rounding)
     return found if imaginary else found._replace(mean=found.mean.real)
 
 
-def _average(job: Job, chunks: Iterable[Rows]) -> Averages:
-    """Chan's update of a mean and a sum of squares, a chunk at a time."""
-    seen = 0
-    mean = squares = bias = reach = np.zeros(())
-    eps = 0.0
+def _run(job: Job, footprint: Footprint, trials: int, fewest_groups: int, measure: Measure) -> Run:
+    """Trials share as much as still leaves enough independent groups for a standard error."""
+    if job.sharing is None:
+        return Run(job=job, footprint=footprint, trials=trials, measure=measure)
+    largest = min(_LARGEST_GROUP, 1 << max(trials // fewest_groups, 1).bit_length() - 1)
+    group = min(job.sharing, largest)
+    # A chunk holds whole groups. Its size does not depend on the job, so that jobs share compiled code.
+    job = replace(
+        job, cpu_chunk=max(job.small_chunk(), largest), cost=job.cost * (1 + job.sharing / group) / (1 + job.sharing)
+    )
+    return Run(job=job, footprint=footprint, trials=trials, measure=measure, group=group)
+
+
+def _average(run: Run, chunks: Iterable[Rows]) -> Averages:
+    job = run.job
+    tally = Tally(run.group)
+    bias = np.zeros(())
     for rows in chunks:
         if rows.rounding is not None:
             _require_resolved(job, rows.resolved().all(axis=0))  # to stop early
             bias = bias + rows.rounding.sum(axis=0)
-        if rows.values.dtype == bool:
-            reach = np.ones(())
-        else:
-            eps = max(eps, float(np.finfo(rows.values.dtype).eps))
-        values = rows.values.astype(np.result_type(rows.values, float), copy=False)
-        if not seen:
-            first = values[0]
-        reach = np.maximum(reach, np.abs(values - first).max(axis=0))
-        centre = values.mean(axis=0)
-        weight = len(values) / (seen + len(values))
-        squares = squares + (np.abs(values - centre) ** 2).sum(axis=0) + np.abs(centre - mean) ** 2 * (seen * weight)
-        mean = mean + (centre - mean) * weight
-        seen += len(values)
-    stderr = np.sqrt(squares / (seen * (seen - 1)))
-    unavoidable = _ROUNDING_ERRORS * eps * np.abs(mean)
-    _require_resolved(job, bias / seen <= NEGLIGIBLE * stderr + unavoidable)
-    return Averages(mean=mean, stderr=stderr, rounding=unavoidable, reach=reach)
+        tally.add(rows.values)
+    mean, stderr = tally.mean_and_stderr()
+    unavoidable = _ROUNDING_ERRORS * tally.eps * np.abs(mean)
+    _require_resolved(job, bias / run.trials <= NEGLIGIBLE * stderr + unavoidable)
+    groups = np.array(-(-run.trials // run.group))
+    return Averages(mean=mean, stderr=stderr, rounding=unavoidable, reach=tally.reach, groups=groups)
 
 
 def _require_resolved(job: Job, resolved: Any) -> None:

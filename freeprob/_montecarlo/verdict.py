@@ -44,6 +44,7 @@ class Verdict:
         stderrs: Their standard errors.
         trials: The number of trials behind each mean.
         rate: The power of 1/d in whose series the means were fitted. In `bias`, 1/d then stands for that power.
+        freedom: The degrees of freedom of each test: how well its sampling noise is known.
     """
 
     quantity: str
@@ -61,6 +62,7 @@ class Verdict:
     stderrs: Array
     trials: Array
     rate: float = 1
+    freedom: Any = None
 
     def __bool__(self) -> bool:
         return self.passed
@@ -111,7 +113,8 @@ class Verdict:
         if isinstance(rival, np.ndarray) and rival.shape == probes.shape:
             probes = Entries(probes.shape, {})
         prediction = probes.of_prediction(rival)
-        pvalue = _pvalue(self.extrapolated - prediction, self.error, self.trials)
+        freedom = self.trials.min() - 1 if self.freedom is None else self.freedom  # as in a pickle of release 0.1
+        pvalue = _pvalue(self.extrapolated - prediction, self.error, freedom)
         return replace(self, passed=pvalue >= self.level, pvalue=pvalue, prediction=_sealed(prediction))
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
@@ -131,6 +134,7 @@ class Evidence(NamedTuple):
 
     sizes: list[int]
     trials: Array
+    groups: Array  # of trials, that are independent
     means: Array
     stderrs: Array
     doubts: Any = 0.0  # a bound on what in each mean is not a power series in 1/d
@@ -151,7 +155,8 @@ def judge(
     # The next term is unknown. Take it to be no larger than the last one that was kept.
     line = _fit(steps[-2:], means[-2:], spread[-2:], degree=1)
     error = np.hypot(fit.noise, np.abs(fit.limit - line.limit))
-    pvalue = _pvalue(fit.limit - prediction, error, evidence.trials)
+    freedom = _freedom(fit, evidence.stderrs, evidence.groups)
+    pvalue = _pvalue(fit.limit - prediction, error, freedom)
     return Verdict(
         quantity=quantity,
         passed=pvalue >= level,
@@ -161,13 +166,14 @@ def judge(
         prediction=_sealed(prediction),
         extrapolated=_sealed(fit.limit),
         error=_sealed(error),
-        tolerance=_sealed(-stdtrit(evidence.trials.min() - 1, level / (2 * error.size)) * error),
+        tolerance=_sealed(-stdtrit(freedom, level / (2 * error.size)) * error),
         bias=_sealed(fit.slope),
         sizes=tuple(evidence.sizes),
         means=_sealed(means),
         stderrs=_sealed(evidence.stderrs),
         trials=_sealed(evidence.trials),
         rate=rate,
+        freedom=_sealed(freedom),
     )
 
 
@@ -176,16 +182,23 @@ def _sealed(values: Any) -> Any:
 
 
 @np.errstate(over="ignore")
-def _pvalue(miss: Any, error: Any, trials: Array) -> float:
+def _pvalue(miss: Any, error: Any, freedom: Any) -> float:
     """Of two-sided t tests, with Bonferroni's correction."""
-    worst = np.max(np.abs(miss) / error)
-    return min(1.0, 2 * np.size(miss) * float(stdtr(trials.min() - 1, -worst)))
+    tail = np.min(stdtr(freedom, -np.abs(miss) / error))
+    return min(1.0, 2 * np.size(miss) * float(tail))
 
 
 class _Fit(NamedTuple):
+    influence: Array  # of each size's mean on the limit, in a row for each size
     limit: Array
     slope: Array
     noise: Array  # the standard error of the limit
+
+
+def _freedom(fit: _Fit, stderrs: Array, groups: Array) -> Array:
+    """Welch and Satterthwaite's, from the independent groups of trials at each size, and at most their sum."""
+    shares = (fit.influence * stderrs / fit.noise) ** 2
+    return 1 / np.maximum((shares**2 / (groups - 1)).sum(axis=0), 1 / (groups - 1).sum(axis=0))
 
 
 def _fit(steps: Array, means: Array, spread: Array, degree: int) -> _Fit:
@@ -198,5 +211,8 @@ def _fit(steps: Array, means: Array, spread: Array, degree: int) -> _Fit:
     last = means[..., -1]  # fitting differences keeps the digits that the means share
     limit, slope = np.einsum("...ks,...s->k...", influence[..., :2, :], means - last[..., None])
     return _Fit(
-        limit=last + limit, slope=slope / steps[0], noise=np.hypot.reduce(influence[..., 0, :] * spread, axis=-1)
+        influence=np.moveaxis(influence[..., 0, :], -1, 0),
+        limit=last + limit,
+        slope=slope / steps[0],
+        noise=np.hypot.reduce(influence[..., 0, :] * spread, axis=-1),
     )

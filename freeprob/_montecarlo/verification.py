@@ -19,7 +19,6 @@ from freeprob._shared.checks import Array, count, numbers, require, single, whol
 
 MAX_DEFAULT_SIZE = 2048
 MOST_ROUNDING = 0.05  # the share of a mean that a prediction may supply to its own test
-_DOUBLING_UP_TO = 24  # from a smallest size up to this the sizes double. Above it that costs too much, and they add
 _TOTAL_SIZE = 8192  # trials × d at the largest size, by default and before the model's effort
 _FEWEST_DEFAULT_TRIALS = 16
 _MOST_EXTRA_TRIALS = 64  # times those at the largest size
@@ -80,7 +79,7 @@ def verdict_on(
 
     for least in candidates:
         chosen = schedule(
-            given or _default_sizes(least), trials, np.broadcast_to(experiment.effort(least), probes.shape)
+            given or _default_sizes(experiment, least), trials, np.broadcast_to(experiment.effort(least), probes.shape)
         )
         for d in chosen.sizes:
             require_room(d, experiment.footprint(d), settings.memory)
@@ -105,6 +104,7 @@ def verdict_on(
     evidence = Evidence(
         sizes=chosen.sizes,
         trials=chosen.trials,
+        groups=found.groups,
         means=means,
         stderrs=found.stderr,
         doubts=np.hypot.reduce(np.broadcast_arrays(*doubts)),
@@ -140,8 +140,8 @@ def schedule(sizes: list[int], trials: int | None, effort: Array) -> Schedule:
     return Schedule(sizes, np.array([fewest * min(largest, _MOST_EXTRA_TRIALS * d) // d for d in sizes]))
 
 
-def _default_sizes(least: int) -> list[int]:
-    sizes = [least * k for k in ([1, 2, 4, 8] if least <= _DOUBLING_UP_TO else [1, 2, 3, 4])]
+def _default_sizes(experiment: Experiment, least: int) -> list[int]:
+    sizes = [least * k for k in experiment.multiples(least)]
     if sizes[-1] > MAX_DEFAULT_SIZE:
         raise ValueError(
             f"a verdict here needs sizes up to d = {sizes[-1]:,}, past the default limit of "

@@ -32,9 +32,14 @@ def _draw_comparison(
         axes.legend(frameon=False, fontsize=9)
 
 
-def plot_comparison(title: str, quantity: str, path: str | PathLike[str], *curve: Any) -> Figure:
+def plot_comparison(title: str, quantity: str, path: str | PathLike[str], *curve: Any, finite: Any = None) -> Figure:
     figure, (axes,) = new_figure(1, title)
     _draw_comparison(axes, *curve)
+    if finite is not None:
+        _, x, groups = curves(curve[0])
+        for _, colour, rows in groups:
+            axes.plot(x[rows], np.array(finite, float)[rows], "--", marker="." * (rows.size == 1), color=colour, lw=1)
+        axes.set_title("The limit (solid), and the mean at that size (dashed)", fontsize=10)
     axes.set_ylabel(quantity)
     return saved(figure, path)
 

@@ -102,9 +102,9 @@ def frp_kernel_moment(k: int, n: Any, ell: Any, c: Any) -> Any:
 
 def _setting(n: Any, ell: Any, c: Any) -> tuple[Any, Any, Any]:
     n, ell, c = exact_value("n", n), exact_value("ell", ell), exact_value("c", c)
-    for name, value in (("n", n), ("ell", ell)):
+    for name, value, least in (("n", n, 1), ("ell", ell, 0)):
         if value.is_number:
-            count(name, value)
+            count(name, value, least)
     if c.is_positive is False:
         raise ValueError(f"c must be positive, got {c}")
     return n, ell, c

@@ -13,7 +13,7 @@ from sympy.polys.matrices import DomainMatrix
 
 from freeprob._shared.checks import Array, count
 from freeprob._words import Word
-from freeprob.ensembles import Ensemble, _as_ensemble, _Uniform
+from freeprob.ensembles import Ensemble, _as_ensemble
 
 MAX_LENGTH, MAX_REPEATS = 12, 10
 _RATIONAL_FUNCTIONS = sympy.QQ.frac_field(sympy.Dummy("d"))
@@ -32,7 +32,7 @@ def expected_trace(word: Word | str, d: Any, ensemble: Ensemble | str = "orthogo
     """
     letters = Word(word).cyclic_reduction().letters
     group = _as_ensemble(ensemble)
-    if not isinstance(group, _Uniform):
+    if not group._theory().group:
         raise ValueError(f"no exact traces are known for the ensemble {group.name!r}; use simulate_expected_trace")
     repeats = max(Counter(map(abs, letters)).values(), default=0)
     if len(letters) > MAX_LENGTH or repeats > MAX_REPEATS:

@@ -1,4 +1,4 @@
-"""Our own claims. Each function returns a `Model`, for `freeprob.simulate` and `freeprob.verify`.
+"""Our own claims. Each function but `ridge_for_dimension` returns a `Model`, for `simulate` and `verify`.
 
 A model is one file, with its prediction and its trial, and one line in `__init__.pyi`. The file's `EXAMPLE` holds
 arguments that serve as the defaults of `freeprob verify --model`, and for the tests that cross all models.

@@ -9,9 +9,9 @@ from freeprob._measures.law import Law
 from freeprob._shared.roots import ConvergenceError
 
 
-def refine(law: Law, dps: int, n: int, ell: int, gamma: Any, c: Any, kappa: float, share: float) -> tuple[Any, Any]:
+def refine(law: Law, dps: int, n: float, ell: int, gamma: Any, c: Any, kappa: float, share: float) -> tuple[Any, Any]:
     """κ and y(κ)/c to `dps` digits, from their float64 values."""
-    cancelled = -math.log10(max(share, 1e-320)) + math.log10(ell)  # y is computed as 1 − (1 − y)
+    cancelled = -math.log10(max(share, 1e-320)) + math.log10(max(ell, 1))  # y is computed as 1 − (1 − y)
     with mp.workdps(dps + 20 + math.ceil(cancelled)):
         gamma, c, mixing = mp.mpmathify(gamma), mp.mpmathify(c), 1 - mp.mpf(1) / n
 

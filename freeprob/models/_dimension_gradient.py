@@ -1,5 +1,6 @@
 """Theorem 5.1 as a JAX function."""
 
+from functools import partial
 from typing import Any
 
 import equinox as eqx
@@ -22,7 +23,7 @@ def jax_effective_dimension(eigenvalues: Any, n: Any, ell: Any, gamma: Any) -> A
     >>> round(float(slope), 6)
     -0.25
     """
-    for check, name, value in ((whole, "n", n), (whole, "ell", ell), (positive, "gamma", gamma)):
+    for check, name, value in ((whole, "n", n), (partial(whole, least=0), "ell", ell), (positive, "gamma", gamma)):
         if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
             check(name, value)
     if isinstance(eigenvalues, Law):
@@ -34,12 +35,10 @@ def jax_effective_dimension(eigenvalues: Any, n: Any, ell: Any, gamma: Any) -> A
     t, n, ell, gamma = (jnp.asarray(value, dtype) for value in (t, n, ell, gamma))
     rounding = 100 * jnp.finfo(dtype).eps * t.max()  # an eigensolver's zeros may be just negative
     valid = (
-        (t >= -rounding).all() & (t.max() < jnp.inf) & ((gamma > 0) & (gamma < jnp.inf) & (n >= 1) & (ell >= 1)).all()
+        (t >= -rounding).all() & (t.max() < jnp.inf) & ((gamma > 0) & (gamma < jnp.inf) & (n >= 1) & (ell >= 0)).all()
     )
     valid &= (gamma >= (least := 1e-15 if dtype == jnp.float32 else 1e-120) * t.max()).all()  # or slopes overflow
-    message = (
-        f"eigenvalues must be finite and at least 0, gamma over {least:g} of the largest, and n and ell at least 1"
-    )
+    message = f"eigenvalues must be finite and at least 0, gamma over {least:g} of the largest, n ≥ 1 and ell ≥ 0"
     if not isinstance(valid, jax.core.Tracer) and not valid:
         raise ValueError(message)
     return _shares(eqx.error_if(t - lax.stop_gradient(jnp.minimum(t, 0)), ~valid, message), n, ell, gamma)

@@ -7,6 +7,8 @@ from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson
 from freeprob._shared.checks import Array
 
+MOST_QUANTILES = 2**14
+
 
 def gaussian_columns(law: Law, d: int) -> int | None:
     """The number p of columns of a Gaussian X, or None if the law is not that of one."""
@@ -18,11 +20,27 @@ def quantiles(law: Law, d: int) -> Array:
     return law.ppf((np.arange(d) + 0.5) / d)
 
 
+def rounds(law: Law, sizes: Array) -> Array:
+    """Whether a size changes the law at all. Past MOST_QUANTILES, a density counts as its own quantiles."""
+    if law.intervals() and not isinstance(law, FreePoisson):
+        return sizes <= MOST_QUANTILES
+    shares = np.array([law.rate]) if isinstance(law, FreePoisson) else law.atoms()[1]
+    distinct, places = np.unique(sizes, return_inverse=True)
+    counts = np.outer(distinct, np.unique(shares))
+    missed = np.abs(counts - counts.round()) > 1e-14 * counts
+    return np.take(missed.any(axis=1), places).reshape(sizes.shape)
+
+
 def realised(law: Law, d: int) -> Law:
     """The law that is really simulated at size d, once p is rounded or quantiles are taken."""
     if isinstance(law, FreePoisson):
         if columns := gaussian_columns(law, d):
             return FreePoisson(columns / d, law.jump)
+    elif d > MOST_QUANTILES and not law.intervals():  # the same quantiles, counted and not listed
+        locations, masses = law.atoms()
+        counts = np.diff(np.floor(d * np.cumsum(masses) + 0.5), prepend=0)
+        if locations[counts > 0].any():
+            return Discrete(locations, counts)
     elif (values := quantiles(law, d)).any():
         return Discrete(values)
     raise ValueError(f"d = {d} is too small for {law!r}, whose non-zero part rounds away; use a larger d")

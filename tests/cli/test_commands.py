@@ -33,6 +33,27 @@ def test_a_data_file_gives_the_dimension_and_both_shares(run):
     assert row["d_eff"] == pytest.approx(8 * share)
 
 
+def test_the_mean_at_a_size_has_a_key_of_its_own(run, tmp_path):
+    status, out, err = run("predict --law point-mass 1 --n 256 --ell 1 --gamma 1e-4 0.1 --d 64 --json --plot size.png")
+    refused, given = json.loads(out)["rows"]
+    assert (status, refused["finite_size"], "hides too few eigenvalues" in err) == (0, None, True)
+    assert refused["d_eff/d"] == fp.effective_dimension([1], 256, 1, 1e-4)
+    assert given["finite_size"] == fp.effective_dimension([1], 256, 1, 0.1, d=64)
+    assert (tmp_path / "size.png").exists()
+
+    document = json.loads(run("predict --data data.csv --n 2 --ell 2 --gamma 30 --json")[1])
+    expected = fp.effective_dimension(fp.Discrete.from_data(DATA), 2, 2, 30, d=8)
+    assert (document["size"], document["rows"][0]["finite_size"]) == (8, expected)
+    status, out, err = run("predict --data data.csv --ensemble permutation")
+    assert (status, "None" in out, "not known for the ensemble 'permutation'" in err) == (0, True, True)
+
+
+def test_a_share_gives_its_ridge_beside_the_baseline_without_projection(run):
+    plain, projected = json.loads(run("predict --law point-mass 1 --n 2 --ell 0 1 --share 0.25 --json")[1])["rows"]
+    assert [plain["gamma"], projected["gamma"]] == pytest.approx([3, 3 * 0.75 / 0.875])
+    assert [plain["d_eff/d"], projected["d_eff/d"]] == pytest.approx([0.25, 0.25])
+
+
 def test_simulate_matches_the_function_and_plots(run, tmp_path):
     out = run("simulate --law uniform 0 2 --n 2 --ell 2 --gamma 0.1 --d 16 --seed 3 --json --plot figure.svg")[1]
     estimate = fp.simulate_effective_dimension(fp.Uniform(0, 2), 2, 2, 0.1, d=16, seed=3)
@@ -109,6 +130,11 @@ def test_an_internal_error_is_not_presented_as_a_mistake(run, monkeypatch, bug):
         ("predict --data missing.csv", "missing.csv"),
         ("predict --eigenvalues data.csv", "use --data"),
         ("predict --data data.csv --law point-mass 1", "only one of"),
+        ("predict --d 2.5", "d must be a whole number of at least 1"),
+        ("predict --d 0", "d must be a whole number of at least 1"),
+        ("predict --law free-poisson 0.5 --share 0.6", "above 0 and below 0.5"),
+        ("predict --share 0.5 --gamma 1", "not both"),
+        ("simulate --ensemble hadamard-2 --d 48", "power of 2"),
         ("predict --c 0.5", "rank is at most p"),
         ("verify --plot nowhere/figure.png", "does not exist"),
         ("simulate --d 1000000", "memory budget"),

@@ -144,8 +144,30 @@ def test_refusals(change, message):
 
 def test_a_prediction_loads_no_heavy_package():
     program = (
-        "import sys, freeprob as fp; from freeprob._cli.main import main; main(['predict']);"
+        "import sys, freeprob as fp; from freeprob._cli.main import main; main(['predict', '--d', '64']);"
         "fp.effective_dimension([1, 2], 2, 8, 0.01, dps=20);"
         "print([name for name in ('jax', 'sympy', 'matplotlib', 'numpy') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("['numpy']\n")
+
+
+@pytest.mark.parametrize("nu", [fp.FreePoisson(1), fp.FreePoisson(0.5), fp.Uniform(0, 1), DECADES])
+def test_the_ridge_for_a_share_gives_that_share(nu):
+    shares = np.array([1e-12, 0.3, 0.999999]) * (1 - fp.as_law(nu).cdf(0))
+    n, ell = np.array([[2, 0], [1, 3], [2, 8], [256, 1]]).T[:, :, None]
+    gamma = fp.models.ridge_for_dimension(nu, n, ell, shares)
+    assert_allclose(fp.effective_dimension(nu, n, ell, gamma) / shares, 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0, 1], 2, 2, 0.5), "share must be above 0 and below 0.5"),
+        (([1], 2, 2, 0), "above 0 and below 1"),
+        (([1], 2, 2, 40), "above 0 and below 1"),
+        (([1], 2, 1000, 0.9), "below the range of float64"),
+    ],
+)
+def test_a_share_out_of_reach_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        fp.models.ridge_for_dimension(*arguments)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
@@ -33,24 +34,29 @@ MATRICES = {
 }
 
 
-def cuda_text(d, route, precision="float64"):
-    """The whole of a chunk of the main simulation, with the plan that an accelerator gets."""
-    kernel = _effective_dimension.checked(fp.FreePoisson(1), 16, 2, GAMMA, 1)
-    experiment = _effective_dimension.experiment(kernel, fp.ensembles.orthogonal, precision)
+def cuda_text(d, route, precision="float64", sharing=True):
+    """Every compiled step of a chunk of the main simulation, with the plan that an accelerator gets. None is run."""
+    kernel = _effective_dimension.checked(fp.FreePoisson(1), 16, 2, GAMMA, 1, "orthogonal")
+    experiment = _effective_dimension.experiment(kernel, precision, sharing)
     (job,) = experiment.jobs(d)
     plan = plan_for(job, experiment.footprint(d), 128, 2**31, Hardware(workers=1, batched=True, call=None))
+    texts, compiled = [], devices._compiled
 
-    def chunk(key, numbers):
-        return job.draw(Batch(key=key, numbers=numbers, route=route, matrices=plan.matrices))
+    def lowered(*arguments):
+        traced = compiled.trace(*arguments)
+        texts.append(traced.lower(lowering_platforms=("cuda",)).as_text())
+        return jax.tree.map(lambda out: np.zeros(out.shape, out.dtype), traced.out_info)
 
-    with jax.enable_x64(True):
-        traced = jax.jit(chunk).trace(jax.random.key(0), np.arange(plan.trials, dtype=np.uint32))
-        return traced.lower(lowering_platforms=("cuda",)).as_text()
+    numbers = np.arange(plan.trials, dtype=np.uint32)
+    with jax.enable_x64(True), mock.patch.object(devices, "_compiled", lowered):
+        job.draw(Batch(key=jax.random.key(0), numbers=numbers, route=route, matrices=plan.matrices, group=8))
+    return "\n".join(texts)
 
 
+@pytest.mark.parametrize("sharing", [True, False])
 @pytest.mark.parametrize(("d", "precision"), [(64, "float64"), (256, "float64"), (64, "float32")])
-def test_on_cuda_the_main_simulation_has_no_svd_no_qr_no_callback_and_no_tf32(d, precision):
-    text = cuda_text(d, on_accelerator, precision)
+def test_on_cuda_the_main_simulation_has_no_svd_no_qr_no_callback_and_no_tf32(d, precision, sharing):
+    text = cuda_text(d, on_accelerator, precision, sharing)
     assert set(re.findall(r"custom_call @(\w+)", text)) <= {"cu_threefry2x32_ffi"}
     assert "callback" not in text
     products = [line for line in text.splitlines() if "dot_general" in line]
@@ -91,11 +97,18 @@ def test_float32_entries_whose_squares_are_out_of_range(scale):
 )
 def test_the_accelerator_s_plan_and_decomposition_match_lapack(nu, ensemble):
     model = fp.models.effective_dimension(nu, [[2], [7]], [[8], [1]], GAMMA, ensemble=ensemble)
-    expected = fp.simulate(model, 32, trials=11)
+    expected = fp.simulate(model, 32, trials=67)
     with as_accelerator():
-        found = fp.simulate(model, 32, trials=11, memory=2**23)  # several chunks, and several blocks of generators
+        found = fp.simulate(model, 32, trials=67, memory=2**23)  # several chunks, which split groups
     assert_allclose(found.mean, expected.mean, rtol=1e-10)
     assert_allclose(found.stderr, expected.stderr, atol=1e-10)
+
+
+def test_the_cpu_s_gram_matrices_keep_ten_digits_down_to_the_least_ridge_that_they_serve():
+    model = fp.models.effective_dimension([0, 1, 1, 1], 2, 8, [9.1e-6, 1e-3, 1e9])
+    expected = fp.simulate(model, 32, trials=67).mean
+    with as_accelerator():
+        assert_allclose(fp.simulate(model, 32, trials=67).mean, expected, rtol=1e-10)
 
 
 def test_the_accelerator_refuses_what_rounding_hides():

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import hadamard
 from scipy.stats import ortho_group
 
 import freeprob as fp
@@ -118,3 +119,40 @@ def test_the_theorem_holds_for_free_generators_and_fails_for_commuting_ones():
 def test_a_bad_ensemble_is_named(ensemble, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fp.simulate(fp.models.effective_dimension([1], 2, 2, 1, ensemble=ensemble), 4)
+
+
+def test_hadamard_generators_are_products_of_signs_and_scipy_s_matrix():
+    h = hadamard(8) / 8**0.5
+    one, two = (np.asarray(fp.sample_generators(KEY, 200, 8, fp.ensembles.hadamard(blocks))) for blocks in (1, 2))
+    signs = np.diagonal(h @ one, axis1=1, axis2=2)
+    assert_allclose(abs(h @ one) - np.eye(8), 0, atol=1e-6)
+    assert agrees(signs.ravel(), 0)
+    inner = h @ two  # D₁HD₂
+    assert_allclose(abs(inner), 8**-0.5, rtol=1e-5)
+    assert (np.linalg.matrix_rank(inner / h, tol=1e-4) == 1).all()
+    with pytest.raises(ValueError, match="power of 2, got d = 12"):
+        fp.sample_generators(KEY, 1, 12, "hadamard-2")
+
+
+def test_the_theories_of_other_ensembles_match_the_convolution_engine():
+    gamma, nu = np.array([1e-3, 0.1, 1e3]), fp.Discrete([0, 1, 1, 4])
+    for ensemble, n, squares in [
+        ("gaussian", 3, fp.MarchenkoPastur(1)),
+        ("hadamard-1", 4, fp.Discrete([0, 1, 4], [6, 8, 2])),
+        ("hadamard-1", 3, fp.Discrete([1 / 3, 3], [6, 2])),
+    ]:
+        exact = -fp.free_multiply(nu, fp.free_multiply_power(squares, 3)).psi(-1 / gamma)
+        assert_allclose(fp.effective_dimension(nu, n, 3, gamma, ensemble=ensemble), exact, rtol=1e-10)
+        assert_allclose(fp.models.ridge_for_dimension(nu, n, 3, exact[1:], ensemble=ensemble), gamma[1:], rtol=1e-9)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("ensemble", "like_haar"), [("gaussian", False), ("hadamard-1", False), ("hadamard-2", True), ("hadamard-3", True)]
+)
+def test_each_ensemble_follows_its_own_theory(ensemble, like_haar):
+    setting = fp.FreePoisson(1), [[16], [4], [2]], [[2], [4], [8]], [1e-3, 0.1]
+    verdict = fp.verify(fp.models.effective_dimension(*setting, ensemble=ensemble))
+    assert verdict
+    assert not verdict.against(1.03 * verdict.prediction)
+    assert verdict.against(fp.effective_dimension(*setting)).passed == like_haar
