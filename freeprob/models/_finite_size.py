@@ -18,7 +18,7 @@ from freeprob.ensembles import Ensemble, _Name
 from freeprob.models._effective_dimension import Kernel, Parts, checked, experiment, least_sizes, parts_at, solved
 from freeprob.models._rounding import realised, rounds
 
-EXAMPLE = {"nu": PointMass(1), "n": 2, "ell": 2, "gamma": 0.1}
+EXAMPLE = {"nu": PointMass(1), "n": 2, "ell": 1, "gamma": 1}
 # The next term is about 0.4/hidden of b, for that many hidden eigenvalues, and adds about ell/(4·d) to b.
 FEWEST_HIDDEN = 2
 SIZE_PER_LETTER = 2

@@ -10,7 +10,7 @@ from freeprob._montecarlo.tally import Tally
 GAMMA = [1e-2, 0.3, 10]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("nu", "ensemble"),
     [(fp.FreePoisson(1), "orthogonal"), ([1, 4], "unitary"), (fp.FreePoisson(0.5), "gaussian"), ([1, 4], "hadamard-2")],
@@ -25,7 +25,7 @@ def test_the_mean_is_that_of_independent_trials_even_at_a_tiny_size(nu, ensemble
     assert np.max(abs(1.02 * ours.mean - plain.mean) / errors) > 7
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("trials", [16, 150])
 def test_the_error_bars_are_honest_and_smaller(trials):
     model = fp.models.effective_dimension(fp.FreePoisson(1), [[2], [16]], [[4], [2]], GAMMA)

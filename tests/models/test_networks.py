@@ -17,7 +17,7 @@ def test_attention_s_edge_and_mean(beta, edge):
     assert law.mean() == pytest.approx(np.expm1(beta**2), rel=1e-14)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_real_attention_follows_its_law_and_not_marchenko_pastur():
     verdict = fp.verify_attention(0.5, 2, trials=32)
     assert verdict

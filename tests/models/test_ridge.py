@@ -48,7 +48,7 @@ def test_digits_at_any_ridge(ratio, ridge):
     np.testing.assert_allclose([result.bias, result.variance], expected, rtol=1e-10)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_fitted_regressions_pass_and_reject_isotropic_data(tmp_path):
     options = {"sizes": [32, 64, 96], "trials": 64}
     verdict = fp.verify_ridge_risk([0.2, 1.8], 2, [0, 0.1], noise=0.5, **options)

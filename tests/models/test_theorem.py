@@ -51,6 +51,7 @@ def test_default_sizes_grow_to_hold_a_spike():
     assert (verdict.passed, verdict.sizes) == (True, (70, 140, 210, 280))
 
 
+@pytest.mark.long
 def test_the_undivided_formula_fails_away_from_square_data():
     nu = fp.FreePoisson(0.5)
     undivided = fp.effective_dimension(nu, 4, 4, 0.01)

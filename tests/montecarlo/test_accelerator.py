@@ -156,7 +156,7 @@ def test_wide_ridge_data_needs_no_square_of_its_features():
     assert fit.lower(*shapes).compile().memory_analysis().temp_size_in_bytes < 10 * 4 * 8 * 4096
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_benchmark_needs_none_of_the_commands_libraries():
     program = """if True:
         import sys
@@ -187,7 +187,7 @@ with jax.default_device(jax.devices()[2]):
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_four_devices_match_one_and_a_default_device_is_respected():
     settings = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
     printed = subprocess.check_output([sys.executable, "-c", FOUR_DEVICES], env=settings, text=True)

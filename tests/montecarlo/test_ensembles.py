@@ -73,6 +73,7 @@ def test_refusals(arguments, message):
         fp.haar_orthogonal(*arguments)
 
 
+@pytest.mark.long
 def test_a_user_s_ensemble_serves_wherever_generators_are_drawn():
     copy = Ensemble("copy", lambda key, d, dtype: fp.ensembles.unitary.draw(key, d, dtype))
     for use in (
@@ -135,13 +136,13 @@ def test_hadamard_generators_are_products_of_signs_and_scipy_s_matrix():
 
 
 def test_the_theories_of_other_ensembles_match_the_convolution_engine():
-    gamma, nu = np.array([1e-3, 0.1, 1e3]), fp.Discrete([0, 1, 1, 4])
+    gamma, nu = np.array([1e-6, 0.1, 1e3]), fp.Discrete([0, 1, 1, 4])
     for ensemble, n, squares in [
         ("gaussian", 3, fp.MarchenkoPastur(1)),
         ("hadamard-1", 4, fp.Discrete([0, 1, 4], [6, 8, 2])),
         ("hadamard-1", 3, fp.Discrete([1 / 3, 3], [6, 2])),
     ]:
-        exact = -fp.free_multiply(nu, fp.free_multiply_power(squares, 3)).psi(-1 / gamma)
+        exact = -fp.free_multiply(nu, fp.free_multiply_power(squares, 3)).psi((-1 + 1e-12j) / gamma).real
         assert_allclose(fp.effective_dimension(nu, n, 3, gamma, ensemble=ensemble), exact, rtol=1e-10)
         assert_allclose(fp.models.ridge_for_dimension(nu, n, 3, exact[1:], ensemble=ensemble), gamma[1:], rtol=1e-9)
 

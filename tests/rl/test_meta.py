@@ -40,7 +40,7 @@ def test_fixed_test_maps(name, keep, expected):
     np.testing.assert_allclose(env._test_maps(name, KEY, 1)[0], 3 * expected, rtol=1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("period", [1, 0])
 def test_new_generators_reach_new_episodes_and_leave_running_ones_alone(period):
     trainer = Trainer(Config.preset("smoke", env="probes:constant", trials=2, steps=4, words=4, resample_every=period))

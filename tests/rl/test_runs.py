@@ -46,6 +46,7 @@ def refusal(capsys, *arguments):
     return line
 
 
+@pytest.mark.long
 def test_a_killed_run_resumes_to_the_same_bits_and_a_second_process_is_refused(finished, tmp_path, capsys):
     script = "from frp_rl._cli.main import main; main()"
     with subprocess.Popen([sys.executable, "-c", script, *FLAGS, "--out", tmp_path]) as process:
@@ -102,6 +103,7 @@ def test_mistakes_are_refused_and_change_nothing(run, finished, capsys):
     assert "format version 2" in refusal(capsys, "evaluate", run)
 
 
+@pytest.mark.long
 def test_a_nan_loss_stops_the_run(tmp_path, capsys):
     assert "the loss is nan at update 1" in refusal(capsys, *FLAGS, "--env", "probes:broken", "--out", tmp_path)
     run = RunFolder(tmp_path)
