@@ -31,6 +31,7 @@ class _Theory(NamedTuple):
     invariant: bool = False  # it is free from every fixed matrix
     symmetric: bool = False  # −U is as likely as U
     complex: bool = False
+    unitary: bool = True  # UUᴴ = I, so that words may be reduced
     dyadic: bool = False  # d must be a power of 2
     # In Theorem 5.1, A acts as a sum of this many Haar matrices, ...
     terms: Callable[[NDArray], NDArray] = np.asarray
@@ -45,6 +46,7 @@ class Ensemble:
         name: What tables and messages call it.
         draw: `draw(key, d, dtype)` returns one matrix, in pure JAX. `dtype` is the real type to compute in, and the
             matrix may be real or complex. Where a word has an inverse, the conjugate transpose stands for it.
+            Words are reduced first, so the matrices should be unitary if you take their traces.
 
     >>> import freeprob as fp, jax
     >>> signs = Ensemble("signs", lambda key, d, dtype: jax.numpy.diag(jax.random.rademacher(key, (d,), dtype)))
@@ -162,7 +164,9 @@ unitary: Ensemble = _BuiltIn("unitary", "haar", _Theory(group=True, invariant=Tr
 """Haar matrices on U(d)."""
 permutation: Ensemble = _BuiltIn("permutation", "permutations", _Theory(group=True))
 """Uniform permutation matrices."""
-gaussian: Ensemble = _BuiltIn("gaussian", "ginibre", _Theory(invariant=True, symmetric=True, terms=_infinitely_many))
+gaussian: Ensemble = _BuiltIn(
+    "gaussian", "ginibre", _Theory(invariant=True, symmetric=True, unitary=False, terms=_infinitely_many)
+)
 """Independent N(0, 1/d) entries. A normalised sum of them is one of them, so Theorem 5.1 holds with n = ∞."""
 
 

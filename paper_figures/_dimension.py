@@ -39,7 +39,9 @@ def convergence(seed: int) -> Drawn:
     gamma, (n, ell) = 0.01, np.transpose(GRID)
     verdict = fp.verify_effective_dimension(fp.FreePoisson(1), n, ell, gamma, seed=seed, progress=False)
     outcome = f"{'passed' if verdict else 'FAILED'}, p = {verdict.pvalue:.2g}"
-    figure, (axes,) = panels(f"The gap to Theorem 5.1 and its predicted slope (Gaussian X, γ = {gamma}; {outcome})", 1)
+    figure, (axes,) = panels(
+        f"The gap to Theorem 5.1, and its predicted slope\n(Gaussian X, γ = {gamma}; {outcome})", 1
+    )
     inverse = 1 / np.array([np.inf, *verdict.sizes[::-1]])
     gaps = np.vstack([verdict.extrapolated, verdict.means[::-1]]) - verdict.prediction
     errors = np.vstack([verdict.error, verdict.stderrs[::-1]])

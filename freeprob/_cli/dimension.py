@@ -121,12 +121,13 @@ class Predict(_Dimension):
         fields = _fields(spectrum, c) | {"ensemble": self.ensemble}
         title = f"Prediction for {spectrum.source}"
         d = spectrum.d if self.d is None else count("d", self.d)
+        legend = ""
         if d:
             columns["finite_size"] = self.at_size(spectrum, grid, d)
             fields["size"] = d
-            title += f" (finite_size is d_eff/d at d = {d})"
-        self.report(title, fields, columns)
-        self.draw(title, grid, share, finite=columns.get("finite_size"))
+            legend = f" (finite_size is d_eff/d at d = {d})"
+        self.report(title + legend, fields, columns)
+        self.draw(title + (f", at d = {d}" if self.d else ""), grid, share, finite=columns.get("finite_size"))
         return 0
 
 

@@ -58,6 +58,10 @@ def word_gram(generators: Any, words: Any) -> jax.Array:
 
 def trace_experiment(words: Any, ensemble: Ensemble) -> Experiment:
     """The real part of Tr λ(w)/d, for a word or for each of a list, from shared draws."""
+    if not ensemble._theory().unitary:
+        raise ValueError(
+            f"words cancel UUᵀ, which is not I in the ensemble {ensemble.name!r}; multiply its matrices in a Model"
+        )
     letters = np.asarray(_letters(words))
     used = np.union1d(np.abs(letters), [0, 1])  # so that a high number costs no unused generators
     letters = np.sign(letters) * np.searchsorted(used, np.abs(letters))

@@ -11,12 +11,13 @@ from freeprob._measures.jacobi import Wachter
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array, broadcast, count, finite, require, unwrap, whole
-from freeprob._shared.roots import LOG_TINY, solve_increasing
+from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
 from freeprob.ensembles import Ensemble, _as_ensemble
 from freeprob.models._effective_dimension import checked, parts_at, solved
 from freeprob.models._finite_size import mean_at_size
 
 MAX_DPS = 10_000
+_LEAST_SHARE = 1e-200  # whose ridge is within float64 at any scale of the law
 
 
 def effective_dimension(
@@ -101,16 +102,16 @@ def ridge_for_dimension(
     law = checked_spectrum(nu, "nu")
     theory = _as_ensemble(ensemble)._theory()
     n, ell, share = broadcast(n=whole("n", n), ell=whole("ell", ell, 0), share=finite("share", share))
-    kappa = _plain_ridge(law, share, "nu")
     if theory.squares is None:
-        stretch = np.log1p((1 - 1 / theory.terms(n)) * share / (1 - share))
+        with np.errstate(all="ignore"):  # a share out of range is refused below
+            stretch = np.log1p((1 - 1 / theory.terms(n)) * share / (1 - share))
     else:
         stretch = np.zeros(share.shape)
         for terms in np.unique(n[ell > 0]).tolist():
             chosen = (n == terms) & (ell > 0)
             own = _plain_ridge(theory.squares(terms), share[chosen], f"a sum of {terms} generators")
             stretch[chosen] = np.log((1 - share[chosen]) / (share[chosen] * own))
-    log_gamma = np.log(kappa) - ell * stretch
+    log_gamma = np.log(_plain_ridge(law, share, "nu")) - ell * stretch
     require("share", share, log_gamma > LOG_TINY, "lower at this ell, since its ridge is below the range of float64")
     return unwrap(np.exp(log_gamma))
 
@@ -119,7 +120,9 @@ def ridge_for_dimension(
 def _plain_ridge(law: Law, share: Array, name: str) -> Array:
     """The κ at which a law shows that share, from an equation in log odds that increases in log κ."""
     rank = 1 - law.cdf(0)
-    require("share", share, (share > 0) & (share < rank), f"above 0 and below {rank:.12g}, the rank's share for {name}")
+    reachable = (share > 0) & (share < rank - EPS * (rank < 1))  # a rank below 1 is rounded
+    require("share", share, reachable, f"above 0 and below {rank:.12g}, the rank's share for {name}")
+    require("share", share, share > _LEAST_SHARE, f"above {_LEAST_SHARE:g}")
     odds = np.log(share.ravel()) - np.log1p(-share.ravel())
 
     def equation(log_kappa: Array, which: Array) -> tuple[Array, Array]:

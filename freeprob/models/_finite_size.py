@@ -22,6 +22,8 @@ EXAMPLE = {"nu": PointMass(1), "n": 2, "ell": 1, "gamma": 1}
 # The next term is about 0.4/hidden of b, for that many hidden eigenvalues, and adds about ell/(4·d) to b.
 FEWEST_HIDDEN = 2
 SIZE_PER_LETTER = 2
+_NEXT_OVER_TERM = 0.2  # long words add a further next term, which may reach this share of b, ...
+_NEXT_OVER_VALUE = 0.02  # ... or this share of d_eff
 _LEAST_SIZE = 8  # of a verdict
 _EFFORT = 2**10  # over that size. The noise in d_eff does not fall with d, so small sizes and many trials serve best
 _LAST_DIGITS = 1e-12  # of d_eff/d
@@ -53,7 +55,11 @@ def orthogonal_term(data: Response, inverse_n: Any, ell: Any) -> Any:
 class _Expansion(NamedTuple):
     share: Array  # y
     term: Array  # b
-    least_size: Array  # from which on the expansion holds
+    size_to_hide: Array  # from which on the ridge hides enough eigenvalues
+    size_for_words: Array  # from which on the words are short enough
+
+    def least_size(self) -> Array:
+        return np.maximum(self.size_to_hide, self.size_for_words)
 
 
 @np.errstate(all="ignore")
@@ -65,17 +71,30 @@ def _expansion(kernel: Kernel) -> _Expansion:
     data = _response(law, kappa, parts)
     inverse_n = 1 / theory.terms(n)
     projected = (ell > 0) & (inverse_n < 1)
+    mixing = ell * (1 - inverse_n)
+    stiffness = data.stiffness + mixing * data.shown / (1 - inverse_n * data.shown)
     if theory.complex:  # the generators then add no term of their own, and only damp the data's
-        term = data.own / (data.stiffness + ell * (1 - inverse_n) * data.shown / (1 - inverse_n * data.shown))
+        term = data.own / stiffness
     else:
         term = np.where(projected, orthogonal_term(data, inverse_n, ell), data.own / data.stiffness)
+    term = np.where(np.isfinite(term), term, 0)  # y or 1 − y has underflowed, and so has the term
 
     # The smallest eigenvalues of a square random matrix follow a law of their own. Enough others must hide them.
-    least = np.where(projected, np.maximum(FEWEST_HIDDEN / parts.hidden, SIZE_PER_LETTER * ell), 1)
+    # Exact zeros help too, by making the matrix rectangular, but each factor uses up a share of that help.
+    zeros = law.cdf(0)
+    to_hide = np.where(projected, FEWEST_HIDDEN / np.abs(parts.hidden - zeros * (1 - 1 / ell)), 1)
     if isinstance(law, FreePoisson):
-        least = np.maximum(least, FEWEST_HIDDEN / (parts.hidden + max(law.rate - 1, 0)))
-    term = np.where(np.isfinite(term), term, 0)  # y or 1 − y has underflowed, and so has the term
-    return _Expansion(share=np.minimum(parts.shown, 1), term=term, least_size=least)
+        to_hide = np.maximum(to_hide, FEWEST_HIDDEN / (parts.hidden + max(law.rate - 1, 0)))
+
+    # The mean of Tr BᵀB/d exceeds 1 by about (mixing·ell/d)²/24. By measurement, the ridge damps that by D⁴.
+    growth = np.nan_to_num((mixing * ell) ** 2 / 24 / stiffness**4)
+    for_words = np.fmin(growth * data.shown / np.abs(_NEXT_OVER_TERM * term), np.sqrt(growth / _NEXT_OVER_VALUE))
+    return _Expansion(
+        share=np.minimum(parts.shown, 1),
+        term=term,
+        size_to_hide=to_hide,
+        size_for_words=np.where(projected, np.maximum(for_words, SIZE_PER_LETTER * ell), 1),
+    )
 
 
 def _unknown(ensemble: Ensemble) -> str | None:
@@ -112,28 +131,25 @@ class MeanAtSize(NamedTuple):
 def mean_at_size(kernel: Kernel, d: ArrayLike) -> MeanAtSize:
     law, ensemble = kernel.law, kernel.ensemble
     n, ell, gamma, c, d = broadcast(n=kernel.n, ell=kernel.ell, gamma=kernel.gamma, c=kernel.c, d=whole("d", d))
-    if reason := _unknown(ensemble):
+    if ell.any() and (reason := _unknown(ensemble)):
         return MeanAtSize(values=np.full(d.shape, np.nan), reason=reason)
-    values = np.empty(d.shape)
-    least = np.empty(d.shape)
+    found = np.empty((len(_Expansion._fields), *d.shape))
     rounded_at = np.where(rounds(law, d), d, 0)  # the sizes that draw the law itself share one solution
     for size in np.unique(rounded_at).tolist():
         chosen = rounded_at == size
         drawn = realised(law, size) if size else law
-        share, term, least[chosen] = _expansion(
-            Kernel(drawn, n[chosen], ell[chosen], gamma[chosen], c[chosen], ensemble)
-        )
-        values[chosen] = (share + term / d[chosen]) / c[chosen]
-    short = d < least
+        found[:, chosen] = _expansion(Kernel(drawn, n[chosen], ell[chosen], gamma[chosen], c[chosen], ensemble))
+    expansion = _Expansion(*found)
+    values = np.asarray((expansion.share + expansion.term / d) / c)
+    short = d < expansion.least_size()
     if not short.any():
         return MeanAtSize(values=values, reason=None)
-    size, generators, length, ridge, needed = (array[short].flat[0] for array in (d, n, ell, gamma, least))
-    cause = (
-        "the words are too long" if SIZE_PER_LETTER * length > size else f"gamma = {ridge:g} hides too few eigenvalues"
-    )
+    first = np.unravel_index(short.argmax(), short.shape)
+    too_long = expansion.size_for_words[first] > expansion.size_to_hide[first]
+    cause = "the words are too long" if too_long else f"gamma = {gamma[first]:g} hides too few eigenvalues"
     reason = (
-        f"the 1/d expansion does not hold at d = {size} for n = {generators} and ell = {length}, since {cause}; "
-        f"it needs d ≥ {np.ceil(needed):.15g}, so simulate this size instead"
+        f"the 1/d expansion does not hold at d = {d[first]} for n = {n[first]} and ell = {ell[first]}, since {cause}; "
+        f"it needs about d ≥ {np.ceil(expansion.least_size()[first]):.15g}, so simulate this size instead"
     )
     return MeanAtSize(values=np.where(short, np.nan, values), reason=reason)
 
@@ -175,7 +191,7 @@ def finite_size(
         jobs=jobs,
         limit=lambda: expansion.term,
         rounded=lambda d: at(d).term,
-        least_sizes=lambda sizes: least_sizes(kernel, max(_LEAST_SIZE, math.ceil(expansion.least_size.max()))),
+        least_sizes=lambda sizes: least_sizes(kernel, max(_LEAST_SIZE, math.ceil(expansion.least_size().max()))),
         effort=lambda least: max(1, _EFFORT // least),
         doubts=lambda seen: seen.d * np.hypot(shares.doubts(seen), _LAST_DIGITS),
     )

@@ -122,9 +122,16 @@ def test_broadcasting_and_the_cases_without_randomness():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"nu": [1], "n": 256, "ell": 1, "gamma": 1e-4}, "gamma = 0.0001 hides too few eigenvalues; it needs d ≥ 202"),
+        (
+            {"nu": [1], "n": 256, "ell": 1, "gamma": 1e-4},
+            "gamma = 0.0001 hides too few eigenvalues; it needs about d ≥ 202",
+        ),
         ({"ell": 0, "gamma": 1e-4}, "hides too few"),
-        ({"d": 8}, "words are too long; it needs d ≥ 16"),
+        ({"d": 8}, "words are too long; it needs about d ≥ 16"),
+        ({"d": 8, "nu": [1], "gamma": 1e-30}, "hides too few"),
+        ({"ell": 16, "gamma": 10}, "words are too long"),  # where the simulated excess has the other sign
+        ({"nu": [1], "ell": 32, "gamma": 100}, "words are too long"),
+        ({"nu": [0] * 2 + [1] * 62, "ell": 2, "gamma": 1e-6}, "hides too few"),
         ({"d": 0}, "d must be a whole number of at least 1"),
         ({"d": [64, 2.5]}, "d must be a whole number of at least 1"),
         ({"nu": POISSON(0.001)}, "too small"),
@@ -156,3 +163,13 @@ def test_other_ensembles_have_their_own_term_and_not_the_orthogonal_one(nu, ense
     verdict = fp.verify(fp.models.finite_size(nu, 2, 2, [0.1, 1], ensemble), trials=4096)
     assert verdict
     assert not verdict.against(fp.models.finite_size(nu, 2, 2, [0.1, 1]))
+
+
+def test_without_projection_the_ensemble_does_not_matter():
+    assert fp.effective_dimension([1], 2, 0, 1, d=64, ensemble="permutation") == 0.5
+
+
+@pytest.mark.parametrize(("nu", "share"), [(POISSON(0.3), 0.3), ([0, 0, 1], 1 / 3), (POISSON(1), 1e-310)])
+def test_the_ends_of_the_range_of_shares_are_refused(nu, share):
+    with pytest.raises(ValueError, match="share must be above"):
+        fp.models.ridge_for_dimension(nu, 2, 2, share)

@@ -157,3 +157,8 @@ def test_each_ensemble_follows_its_own_theory(ensemble, like_haar):
     assert verdict
     assert not verdict.against(1.03 * verdict.prediction)
     assert verdict.against(fp.effective_dimension(*setting)).passed == like_haar
+
+
+def test_words_are_not_reduced_in_matrices_that_are_not_unitary():
+    with pytest.raises(ValueError, match="not I in the ensemble 'gaussian'"):
+        fp.simulate_expected_trace("aAaA", 8, "gaussian")
