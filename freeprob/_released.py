@@ -16,7 +16,7 @@ from freeprob._montecarlo.verdict import Verdict
 from freeprob._montecarlo.verification import verdict_on
 from freeprob._shared.checks import Array, broadcast, count, finite, unwrap
 from freeprob.ensembles import Ensemble, _as_ensemble
-from freeprob.models import _effective_dimension, _ridge
+from freeprob.models import _effective_dimension, _ridge, _spectrum
 from freeprob.models._activations import Activation
 from freeprob.models._jacobian import Weights
 from freeprob.models._ridge import RidgeRisk
@@ -111,16 +111,16 @@ def sample_eigenvalues(
 ) -> Array:
     """The sorted eigenvalues of random d×d matrices that follow the expression `mu`, with a row for each trial.
 
-    `models.spectrum` describes the matrices, and `simulate` the keywords.
+    `models.spectrum` describes the matrices, and `simulate` the keywords. Here the expression is first simplified, so
+    the draws are not those of a verdict.
 
     >>> import freeprob as fp
     >>> values = fp.sample_eigenvalues(fp.free_add([-1, 1], [-1, 1]), d=200, trials=3)
     >>> values.shape, values.var().round(1).item()
     ((3, 200), 2.0)
     """
-    return spectra(
-        experiment_of(models.spectrum(as_law(mu, "mu"))), d, trials, Settings(seed, memory, progress, executor)
-    )
+    experiment = _spectrum.experiment(as_law(mu, "mu"), _spectrum.SIMPLIFIED)
+    return spectra(experiment, d, trials, Settings(seed, memory, progress, executor))
 
 
 def verify_law(
@@ -137,15 +137,16 @@ def verify_law(
     progress: bool = True,
     executor: Executor | None = None,
 ) -> Verdict:
-    """Test the law of an expression against the matrices of `sample_eigenvalues`, extrapolated to d = ∞.
+    """Test the law of an expression against the matrices of `models.spectrum`, extrapolated to d = ∞.
 
     Both sides are smoothed to −Im G(x + i·width)/π, which takes in atoms too and has an expansion in 1/d. The
     keywords not listed here are those of `verify`.
 
     Args:
         prediction: A rival law, to test in place of `mu` against the matrices that `mu` describes.
-        x: Where to compare. The default is 13 even points across the support.
-        width: The half-width of the smoothing. The default is a twelfth of the support's.
+        x: Where to compare. By default, x and width follow the law's quantiles, atoms and intervals. With `width`
+            alone, it is 13 even points across the support.
+        width: The half-width of the smoothing. With `x` alone, it is a twelfth of the support's.
 
     >>> import freeprob as fp
     >>> verdict = fp.verify_law(fp.free_add([-1, 1], fp.Uniform(-1, 1)), sizes=[16, 32, 64], trials=64)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from freeprob._shared.checks import count
+from freeprob._shared.seeds import numpy_generator
 
 MAX_LETTERS = 10**7  # in one word, or in one list of words
 _NUMBERS = {char: k for k, char in enumerate(ascii_lowercase, 1)} | {c: -k for k, c in enumerate(ascii_uppercase, 1)}
@@ -109,7 +110,7 @@ def positive_words(n: int, ell: int, *, size: int | None = None, rng: Any = None
     """
     n, ell = count("n", n), count("ell", ell, 0, MAX_LETTERS)
     if size is not None:
-        return list(map(Word, np.random.default_rng(rng).integers(1, n + 1, (_size(size, ell), ell)).tolist()))
+        return list(map(Word, numpy_generator(rng).integers(1, n + 1, (_size(size, ell), ell)).tolist()))
     _require_listable(ell * math.log(n), ell)
     return list(map(Word, product(range(1, n + 1) if ell else (), repeat=ell)))
 
@@ -130,7 +131,7 @@ def cayley_ball(n: int, radius: int, *, size: int | None = None, rng: Any = None
         return Word(k + 1 if k < n else n - k - 1 for k in places)
 
     if size is not None:
-        rng = np.random.default_rng(rng)
+        rng = numpy_generator(rng)
         lengths = rng.choice(radius + 1, _size(size, radius), p=np.exp(log_spheres - log_ball))
         walks = (rng.integers(2 * n) + np.cumsum(rng.integers(1 - n, n, length)) for length in lengths)
         return [word((walk % (2 * n)).tolist()) for walk in walks]

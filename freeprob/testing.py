@@ -34,7 +34,8 @@ def assert_verified(model: "fp.Model", **options: Any) -> None:
     __tracebackhide__ = True
     options.setdefault("progress", False)
     if not (verdict := fp.verify(model, **options)):
-        raise AssertionError(f"the simulations contradict the prediction\n{verdict}")
+        finding = "contradict the prediction" if verdict.conclusive else "are inconclusive"
+        raise AssertionError(f"the simulations {finding}\n{verdict}")
 
 
 def words(n: int = 2, *, min_length: int = 0, max_length: int = 8) -> "SearchStrategy[fp.Word]":

@@ -35,6 +35,6 @@ class VerdictFlags(RandomFlags):
 
 def print_verdict(verdict: "fp.Verdict", fields: dict[str, Any], columns: dict[str, Any]) -> None:
     """As JSON, after a command's own fields and columns."""
-    whole = {name: getattr(verdict, name) for name in ("quantity", "passed", "pvalue", "level", "sizes")}
+    whole = {name: getattr(verdict, name) for name in ("quantity", "passed", "conclusive", "pvalue", "level", "sizes")}
     rows = {name: getattr(verdict, name) for name in ("prediction", "extrapolated", "error", "tolerance", "bias")}
     print_json("verify", fields | whole, columns | rows)

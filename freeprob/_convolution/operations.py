@@ -12,6 +12,7 @@ from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur, OnInterval
+from freeprob._measures.typed import Joined, Power, recorded
 from freeprob._shared.checks import Array, finite, require, single
 from freeprob._shared.roots import EPS
 
@@ -28,7 +29,7 @@ def free_add(*laws: Any) -> Law:
     >>> mu.intervals(), round(mu.pdf(0), 12)
     ([(-2.0, 2.0)], 0.159154943092)
     """
-    return _combine(False, [(law, 1.0) for law in _laws(laws)])
+    return _joined(_laws(laws), multiply=False)
 
 
 def free_multiply(*laws: Any) -> Law:
@@ -41,7 +42,7 @@ def free_multiply(*laws: Any) -> Law:
     >>> [(round(low, 4), round(high, 4)) for low, high in mu.intervals()]
     [(0.6016, 1.2878), (1.9533, 4.0575), (6.8779, 14.1552)]
     """
-    return _combine(True, [(law, 1.0) for law in _laws(laws)])
+    return _joined([law._clipped() for law in _laws(laws)], multiply=True)
 
 
 def free_add_power(mu: Any, t: float) -> Law:
@@ -51,7 +52,7 @@ def free_add_power(mu: Any, t: float) -> Law:
     >>> fp.free_add_power([-1, 1], 1.5).atoms()
     (array([-1.5,  1.5]), array([0.25, 0.25]))
     """
-    return _combine(False, [(as_law(mu, "mu"), _exponent("t", t))])
+    return _power(as_law(mu, "mu"), _exponent("t", t), multiply=False)
 
 
 def free_multiply_power(mu: Any, t: float) -> Law:
@@ -61,10 +62,11 @@ def free_multiply_power(mu: Any, t: float) -> Law:
     >>> fp.free_multiply_power(fp.MarchenkoPastur(1), 2).moment([1, 2, 3])
     array([ 1.,  3., 12.])
     """
-    law, t = as_law(mu, "mu"), _exponent("t", t)
+    law = as_law(mu, "mu")._clipped()
+    t = _exponent("t", t)
     if t != 1 and _reaches_below_zero(law):
         raise ValueError(f"a multiplicative power needs a law on [0, ∞), but mu reaches {law.support()[0]:.6g}")
-    return _combine(True, [(law, t)])
+    return _power(law, t, multiply=True)
 
 
 def free_compress(mu: Any, fraction: float) -> Law:
@@ -123,6 +125,16 @@ class FussCatalan(Convolution):
 
     def intervals(self) -> list[tuple[float, float]]:
         return [(0.0, (1 + self.order) * (1 + 1 / self.order) ** self.order)]
+
+
+def _joined(laws: list[Law], multiply: bool) -> Law:
+    law = _combine(multiply, [(term, 1.0) for term in laws])
+    return recorded(law, Joined(tuple(laws), multiply)) if len(laws) > 1 else law
+
+
+def _power(term: Law, t: float, multiply: bool) -> Law:
+    law = _combine(multiply, [(term, t)])
+    return recorded(law, Power((term,), multiply, t)) if t > 1 else law
 
 
 def _laws(values: tuple[Any, ...]) -> list[Law]:

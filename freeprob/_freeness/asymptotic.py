@@ -139,7 +139,8 @@ def _moments(sample: Callable[..., Any], d: int, expected: int, words: list[tupl
 
 def _conclude(words: list[tuple[str, ...]], fit: Verdict) -> FreenessVerdict:
     tolerance = float(fit.tolerance.max())
-    if fit.passed and tolerance > MAX_TOLERANCE:
+    passed = fit.pvalue >= fit.level  # moments have the scale 1, so the rule for a loose verdict is our own
+    if passed and tolerance > MAX_TOLERANCE:
         raise ValueError(
             f"sizes {list(fit.sizes)} are inconclusive: a moment as large as {tolerance:.2g} would pass, where 1 is "
             "total dependence; use four or more sizes that span a factor of 8 and reach at least 100, or more trials"
@@ -153,7 +154,7 @@ def _conclude(words: list[tuple[str, ...]], fit: Verdict) -> FreenessVerdict:
         typical = np.abs(fit.means[:, witness])
     real = np.abs(fit.means.imag).max() <= _ZERO
     return FreenessVerdict(
-        passed=fit.passed,
+        passed=passed,
         pvalue=fit.pvalue,
         level=fit.level,
         witness=None if witness is None else names[witness],

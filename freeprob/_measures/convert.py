@@ -42,7 +42,7 @@ def as_law(value: Any, name: str = "value") -> Law:
 
 
 def checked_spectrum(value: Any, name: str) -> Law:
-    law = as_law(value, name)
+    law = as_law(value, name)._clipped()
     low, high = law.support()
     if low < 0:
         raise ValueError(

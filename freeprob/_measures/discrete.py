@@ -8,17 +8,19 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
+from freeprob._measures.rounding import NEGATIVE_ERRORS, merge_repeated, nonzero_singular_values, precision_of
 from freeprob._measures.series import weighted_moments
-from freeprob._shared.checks import Array, finite, frozen, require, single
+from freeprob._shared.checks import Array, dense, finite, frozen, require, single
 from freeprob._shared.roots import EPS
+
+_NOISE_ABOVE = 4  # noise that reaches below 0 may reach this many times as far above
 
 
 class Discrete(Law):
     """Σ weights[i]·δ(points[i]), with the weights divided by their sum. They are equal by default.
 
-    An eigensolver leaves zero eigenvalues just off 0. So if the only negative points are within rounding
-    of 0, relative to the largest point and in the array's own precision, they become 0, along with the
-    positive points of the same size.
+    The points are kept as they are given. Only, without weights, a repeated eigenvalue that rounding has split
+    becomes one atom again, as the zeros of a singular matrix do. That is judged in the array's own precision.
 
     >>> Discrete([0, 0, 1, 3]).atoms()
     (array([0., 1., 3.]), array([0.5 , 0.25, 0.25]))
@@ -27,6 +29,7 @@ class Discrete(Law):
     _points: Array
     _weights: Array  # not normalised, so that thirds stay exact at any precision
     _masses: Array
+    _eps: float = EPS  # the precision in which the points came
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
         values = finite("points", points)
@@ -38,9 +41,10 @@ class Discrete(Law):
             raise ValueError(f"weights must have the shape of points, {values.shape}, got {shares.shape}")
         require("weights", shares, shares >= 0, "non-negative")
         require("the sum of weights", shares.sum(), 0 < shares.sum() < np.inf, "positive and finite")
-        eps = np.finfo(np.float32).eps if np.asarray(points).dtype == np.float32 else EPS
-        if 0 < -values.min() <= float(eps) * max(100, 10 * values.size**0.5) * values.max():
-            values = np.where(values <= -4 * values.min(), 0.0, values)
+        self._set(_eps=precision_of(points))
+        if weights is None and np.asarray(points).dtype.kind not in "biu":
+            values, erased = merge_repeated(np.sort(values), self._eps)
+            self._set(_erased=erased)
         unique, index = np.unique(values[shares > 0], return_inverse=True)
         merged = np.bincount(index, shares[shares > 0])
         self._set(_points=frozen(unique), _weights=frozen(merged), _masses=frozen(merged / merged.sum()))
@@ -49,18 +53,19 @@ class Discrete(Law):
     def from_data(samples: ArrayLike) -> "Discrete":
         """The law of the d eigenvalues of XXᵀ = Σ xᵢxᵢᵀ, for p samples xᵢ in the rows of a p×d array.
 
-        The data are neither centred nor divided by p or d, as in the kernel Kᵢⱼ = ⟨xᵢ, xⱼ⟩.
+        The data are neither centred nor divided by p or d, as in the kernel Kᵢⱼ = ⟨xᵢ, xⱼ⟩. A singular value is 0
+        only if rounding the data could explain it, so one huge column does not erase the others.
 
         >>> Discrete.from_data([[3, 0, 0], [0, 2, 0]]).atoms()[0]
         array([0., 4., 9.])
         """
+        samples = dense("samples", samples)
         data = finite("samples", samples)
         if data.ndim != 2 or not data.size:
             raise ValueError(f"samples must be a 2-D array with a sample in each row, got shape {data.shape}")
-        singular = np.linalg.svd(data, compute_uv=False)  # the Gram matrix would lose half of the digits
-        singular = singular[singular > EPS * max(data.shape) * singular[0]]
+        singular = nonzero_singular_values(data, precision_of(samples))
         require("the norm of samples", singular, singular < 1e150, "below 1e150")
-        return Discrete(np.append(singular**2, np.zeros(data.shape[1] - singular.size)))
+        return exactly(np.append(singular**2, np.zeros(data.shape[1] - singular.size)))
 
     def __repr__(self) -> str:
         if self._points.size > 6:
@@ -85,13 +90,31 @@ class Discrete(Law):
 
     def _affine(self, scale: float, shift: float) -> Law:
         points = scale * self._points + shift
-        return Discrete(points, self._weights) if points.size > 1 else PointMass(points[0])
+        if points.size == 1:
+            return PointMass(points[0])
+        return self._moved(points, erased=0 if shift else abs(scale) * self._erased)
+
+    def _clipped(self) -> Law:
+        low, high = self._hull()
+        if not 0 < -low <= NEGATIVE_ERRORS * self._eps * high:
+            return self
+        return self._moved(np.where(self._points <= -_NOISE_ABOVE * low, 0, self._points), erased=0)
+
+    def _moved(self, points: Array, erased: float) -> "Discrete":
+        law = Discrete(points, self._weights)
+        law._set(_eps=self._eps, _erased=erased)
+        return law
 
     def _precise_cauchy(self, z: Any) -> Any:
         from mpmath import fsum
 
         weights, points = self._weights.tolist(), self._points.tolist()
         return fsum(w / (z - t) for w, t in zip(weights, points, strict=True)) / fsum(weights)
+
+
+def exactly(values: Array) -> Discrete:
+    """The law of values that no solver has rounded."""
+    return Discrete(values, np.ones(values.size))
 
 
 class PointMass(Discrete):

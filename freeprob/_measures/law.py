@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.resolvent import Resolvent, invert
 from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
+from freeprob._measures.typed import Mapped, Step, recorded
 from freeprob._shared.checks import Array, finite, numbers, require, unwrap, whole
 from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
+from freeprob._shared.seeds import numpy_generator
 
 MAX_ORDER = 200
 
@@ -30,6 +32,10 @@ class Law(ABC):
     >>> mu.atoms(), mu.cdf(0.1), mu.var()
     ((array([0.]), array([0.5])), 0.5, 2.0)
     """
+
+    _typed: Step | None = None  # the last step of the expression that made this law
+    _steps = 0  # in that expression
+    _erased = 0.0  # the mean of what was taken for rounding of 0, but may have been real
 
     # What a family supplies. Arrays are 1-D and already checked, and floating-point warnings are off.
 
@@ -82,6 +88,10 @@ class Law(ABC):
 
         return Affine(self, scale, shift)
 
+    def _clipped(self) -> "Law":
+        """The law without rounding below 0, for functions that need a spectrum on [0, ∞)."""
+        return self
+
     def _precise_cauchy(self, z: Any) -> Any:
         """G(z) at mpmath's working precision, for a real z beyond the support."""
         raise ValueError(f"dps is not available for {self!r}, which is known in float64 only")
@@ -102,10 +112,15 @@ class Law(ABC):
     def _mapped(self, scale: Any, shift: Any) -> "Law":
         from freeprob._measures.discrete import PointMass
 
+        if np.iscomplexobj(scale) or np.iscomplexobj(shift):
+            raise TypeError("a law lies on the real line, so it takes arithmetic with real numbers only")
         if not (isinstance(scale, Real) and isinstance(shift, Real)):
             raise TypeError("a law takes arithmetic with numbers only; for two laws, use free_add or free_multiply")
         a, b = float(finite("the factor", scale)), float(finite("the shift", shift))
-        return PointMass(b) if a == 0 else self if (a, b) == (1, 0) else self._affine(a, b)
+        if (a, b) == (1, 0):
+            return self
+        law = self._affine(a, b) if a else PointMass(b)
+        return recorded(law, Mapped((self,), a, b)) if self._typed else law
 
     def __mul__(self, factor: float) -> "Law":
         return self._mapped(factor, 0)
@@ -153,7 +168,7 @@ class Law(ABC):
         """P(X ≤ x), atoms included."""
         x = numbers("x", x)
         locations, masses = self.atoms()
-        running = np.append(0, np.cumsum(masses, dtype=np.longdouble)).astype(float)
+        running = _running_sums(masses)
         total = running[np.searchsorted(locations, x.ravel(), side="right")] + self._mass_below(x.ravel())
         return unwrap(np.where(x >= self.support()[1], 1.0, np.clip(total, 0, 1).reshape(x.shape)))
 
@@ -191,8 +206,8 @@ class Law(ABC):
         return unwrap(x.reshape(q.shape))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
-        """Independent samples. `rng` is a seed or a NumPy generator."""
-        return self.ppf(np.random.default_rng(rng).random(size))
+        """Independent samples. `rng` is a seed, a NumPy generator or a JAX key."""
+        return self.ppf(numpy_generator(rng).random(size))
 
     def mean(self) -> float:
         """E[x]."""
@@ -367,6 +382,14 @@ class Law(ABC):
             off_support = at_edge | ~self._in_intervals(x)
             require(name, x, off_support, "off the support (pass z + 0j for the boundary value)")
         return self._reflected(w)
+
+
+def _running_sums(masses: Array) -> Array:
+    """From 0 on. Knuth's two-sum recovers the error of each addition, so k of n equal masses sum to k/n."""
+    sums = np.append(0, np.cumsum(masses))
+    added = np.diff(sums)
+    errors = (sums[:-1] - (sums[1:] - added)) + (masses - added)
+    return sums + np.append(0, np.cumsum(errors))
 
 
 def _representable(k: Array, by_order: list[Any]) -> Any:

@@ -12,7 +12,13 @@ from freeprob._measures.law import Law
 from freeprob._shared.checks import Array, broadcast, count, finite, positive
 
 MAX_POINTS = 1000
-_CELLS = 12  # across the support, by default. Each end of a cell is probed, with the cell's width
+_CELLS = 12
+_TAIL = 1 / 32  # the mass of the outermost cells
+_LEVELS = np.concatenate([[0, _TAIL], np.arange(1, _CELLS) / _CELLS, [1 - _TAIL, 1]])
+_HEAVY = 1 / 64  # the least mass with a probe of its own: about one eigenvalue, at the sizes in use
+_FINEST = 1e-24  # of the largest value. Squared singular values resolve no narrower probe
+_FINEST_AT_X = 1e-10  # of a probe's own place, likewise
+_ROUNDING_ERRORS = 1000  # of the largest eigenvalue, that a probe must be wide for an eigensolver to resolve it
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +27,8 @@ class Entries:
 
     shape: tuple[int, ...]
     parameters: Mapping[str, Any]
+    most_rounding = 0.05  # the share of a mean that a prediction may supply to its own test
+    legend = "A row agrees if its limit is within a tolerance of the prediction. A smaller error goes unseen."
 
     def quantity(self, name: str) -> str:
         return name
@@ -47,6 +55,12 @@ class Entries:
     def unseen(self, values: Array) -> Any:
         return 0.0
 
+    def resolved(self, precision: Array) -> Any:
+        return True
+
+    def natural_scale(self, deviation: Array) -> Any:
+        return deviation
+
 
 @dataclass(frozen=True, eq=False)
 class Smoothing:
@@ -54,6 +68,11 @@ class Smoothing:
 
     x: Array
     width: Array
+    most_rounding = 0.2  # a narrow probe holds only a few eigenvalues
+    legend = (
+        "A row is the density near x, smoothed over ± width, and agrees if its limit is within a tolerance of the\n"
+        "prediction. A smaller error, or a finer feature, goes unseen."
+    )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -71,12 +90,19 @@ class Smoothing:
 
     def of_trials(self, spectra: Array) -> Array:
         pairs = zip(self.x.flat, self.width.flat, strict=True)
-        kernels = [(width / np.pi / ((spectra - x) ** 2 + width * width)).mean(axis=1) for x, width in pairs]
-        return np.stack(kernels, axis=1).reshape(-1, *self.shape)
+        kernels = [(1 / (((spectra - x) / width) ** 2 + 1)).mean(axis=1) / (np.pi * width) for x, width in pairs]
+        return np.stack(kernels, axis=1).reshape(-1, *self.shape).astype(spectra.dtype)  # which says what is rounding
 
     def unseen(self, values: Array) -> Any:
         """No sample of so many values shows an event rarer than once among them. This is the effect of one."""
         return 1 / (values * np.pi * self.width)
+
+    def resolved(self, precision: Array) -> Any:
+        """Whether each probe is too wide for an eigensolver's rounding to spoil it."""
+        return self.width > _ROUNDING_ERRORS * precision * np.abs(self.x).max()
+
+    def natural_scale(self, deviation: Array) -> Any:
+        return 0.0
 
 
 Probes = Entries | Smoothing
@@ -86,12 +112,49 @@ def smoothing_for(law: Law, name: str, x: ArrayLike | None = None, width: ArrayL
     low, high = law.support()
     if low == high and width is None:
         raise ValueError(f"{name} has the single value {low:g}, so there is no spread to compare")
+    if x is None and width is None:
+        return _on_its_own_scales(law)
     points, widths = broadcast(
         x=np.linspace(low, high, _CELLS + 1) if x is None else finite("x", x),
         width=positive("width", (high - low) / _CELLS if width is None else width),
     )
     count("the number of values of x and width", points.size, 1, MAX_POINTS)
     return Smoothing(x=points, width=widths)
+
+
+def _on_its_own_scales(law: Law) -> Smoothing:
+    """A probe for each cell between quantiles, each heavy interval and atom, and each end of the support."""
+    low, high = law.support()
+    knots = np.unique(law.ppf(_LEVELS))
+    atoms = _heaviest(*law.atoms())
+    heavy_masses = law._atom_mass(knots) * np.isin(knots, atoms)
+    filled = np.diff(law.cdf(knots)) - heavy_masses[1:] >= _HEAVY
+    cells = np.stack([knots[:-1], knots[1:]], axis=1)[filled]
+    spans = np.reshape(law.intervals(), (-1, 2))
+    spans = _heaviest(spans, np.diff(law._mass_below(spans.ravel()).reshape(-1, 2)).ravel())
+    probes = [
+        *((cell.mean(), np.ptp(cell)) for cell in cells),
+        *((span.mean(), np.ptp(span) / 2) for span in spans),
+        *zip(atoms, _room_around(law, atoms) / 2, strict=True),
+        *((end, (high - low) / 4) for end in (low, high)),
+    ]
+    x, width = np.transpose(probes)
+    width = np.maximum(width, np.maximum(_FINEST * max(-low, high), _FINEST_AT_X * np.abs(x)))
+    x, width = np.unique([x, width], axis=1)
+    return Smoothing(x=x, width=width)
+
+
+def _heaviest(features: Array, masses: Array) -> Array:
+    order = np.argsort(-masses, kind="stable")[:_CELLS]
+    return features[order[masses[order] >= _HEAVY]]
+
+
+def _room_around(law: Law, atoms: Array) -> Array:
+    """The distance from each atom within which either side holds less than half of a cell's mass."""
+    after = law.cdf(atoms)
+    levels = np.array([after - law._atom_mass(atoms) - 0.5 / _CELLS, after + 0.5 / _CELLS])
+    distances = np.abs(law.ppf(levels.clip(0, 1)) - atoms)
+    return np.where((levels > 0) & (levels < 1), distances, np.ptp(law.support())).min(axis=0)
 
 
 def probes_of(parameters: Mapping[str, Any], shape: tuple[int, ...]) -> Probes:

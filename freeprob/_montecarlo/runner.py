@@ -11,8 +11,9 @@ import cloudpickle
 import numpy as np
 
 from freeprob._montecarlo.jobs import Footprint, Job, Rows, Seeded, jax_hardware, plan_for
-from freeprob._shared.checks import Array, count, positive, single
+from freeprob._shared.checks import Array, positive, single
 from freeprob._shared.machine import blas_threads, cores
+from freeprob._shared.seeds import checked_seed
 
 DEFAULT_MEMORY = 2**31
 _MOSTLY_COMPILATION = 256  # the size up to which compiling a chunk takes longer than running it
@@ -33,7 +34,7 @@ class Settings:
     executor: Executor | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "seed", count("seed", self.seed, 0))
+        object.__setattr__(self, "seed", checked_seed(self.seed))
         object.__setattr__(self, "memory", single("memory", positive("memory", self.memory)))
         if self.executor is not None and not hasattr(self.executor, "shutdown"):
             raise TypeError(

@@ -120,11 +120,11 @@ class Reader:
         results = results.astype(float) if results.dtype == bool else results
         if self.takes_matrices(results):
             self.require_hermitian(is_hermitian(results), numbers)
-            return np.linalg.eigvalsh(results.astype(np.result_type(results, float), copy=False))
+            return np.linalg.eigvalsh(results)  # NumPy solves in double precision, and rounds to the input's
         real = _is_rounding(results.imag, results - results.mean(axis=1, keepdims=True), results, axis=1)
         if not real.all():
             raise mistake(self.d, numbers[real.argmin()], "returned complex eigenvalues, but a law is on the real line")
-        return results.real.astype(float)
+        return results.real
 
     def require_hermitian(self, hermitian: Array, numbers: Any) -> None:
         if not hermitian.all():

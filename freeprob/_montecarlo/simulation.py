@@ -124,9 +124,12 @@ def _stored_bytes(trials: int, d: int, memory: float) -> int:
 class Averages(NamedTuple):
     mean: Array
     stderr: Array
-    rounding: Array  # in the type that the trials returned
+    precision: Array  # of the type that the trials returned
     reach: Array  # how far a trial strayed from the first
     groups: Array  # of trials, that are independent
+
+    def rounding(self) -> Array:
+        return _ROUNDING_ERRORS * self.precision * np.abs(self.mean)
 
 
 def averages(
@@ -149,7 +152,7 @@ def averages(
         for row, run in runs:
             for whole, part in zip(found, _average(run, chunks_of(run)), strict=True):
                 whole[row, ...][run.job.where] = part
-    imaginary = np.any(np.abs(found.mean.imag) > found.rounding)
+    imaginary = np.any(np.abs(found.mean.imag) > found.rounding())
     return found if imaginary else found._replace(mean=found.mean.real)
 
 
@@ -176,10 +179,10 @@ def _average(run: Run, chunks: Iterable[Rows]) -> Averages:
             bias = bias + rows.rounding.sum(axis=0)
         tally.add(rows.values)
     mean, stderr = tally.mean_and_stderr()
-    unavoidable = _ROUNDING_ERRORS * tally.eps * np.abs(mean)
-    _require_resolved(job, bias / run.trials <= NEGLIGIBLE * stderr + unavoidable)
     groups = np.array(-(-run.trials // run.group))
-    return Averages(mean=mean, stderr=stderr, rounding=unavoidable, reach=tally.reach, groups=groups)
+    found = Averages(mean=mean, stderr=stderr, precision=np.array(tally.eps), reach=tally.reach, groups=groups)
+    _require_resolved(job, bias / run.trials <= NEGLIGIBLE * stderr + found.rounding())
+    return found
 
 
 def _require_resolved(job: Job, resolved: Any) -> None:

@@ -67,7 +67,7 @@ def draw(sampler: Sampler, reader: Reader, batch: Batch) -> Array:
         values, hermitian = map(np.asarray, batch.map(_eigenvalues, results))
         require_finite(reader.d, batch.numbers, values)
         reader.require_hermitian(hermitian, batch.numbers)
-        return values
+        return values.astype(np.finfo(np.result_type(results.dtype, np.float32)).dtype)
     return reader.read(np.asarray(results), batch.numbers)  # NumPy's eigensolver is the faster one on a CPU
 
 

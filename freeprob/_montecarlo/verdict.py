@@ -8,17 +8,27 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from freeprob._montecarlo.extrapolation import Evidence, extrapolate
 from freeprob._montecarlo.model import Model
-from freeprob._montecarlo.probes import Entries, probes_of
+from freeprob._montecarlo.probes import Entries, Probes, probes_of
 from freeprob._shared.checks import Array, frozen, unwrap
-from freeprob._shared.table import format_table
+from freeprob._shared.table import format_table, records
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LOOSE = 0.03  # a tolerance above this share of its value is pointed out
-_LAST_DIGITS = 1e-12  # of a mean: a floor on its error, so that a quantity with no randomness does not fail on rounding
-_LEAST_WEIGHT = 1e-6  # of a size in the fit, which bounds the condition number
+_LOOSE = 0.1  # a tolerance above this share of its value is pointed out
+_TOO_LOOSE = 0.3  # of a claim's scale. A wider tolerance decides nothing
+_POOR_FIT = 0.1  # the share of the level that goes to calling a sound fit poor
+
+
+class _Caveats(NamedTuple):
+    """What decides, for each row, whether agreement or disagreement means anything."""
+
+    fits: Any = True  # the means follow the series
+    resolved: Any = True  # rounding in the trials cannot have caused a disagreement
+    noisy: Any = True  # the error is mostly sampling noise
+    scale: Any = 0.0  # a size that the claim has, however small its prediction
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +40,7 @@ class Verdict:
 
     Attributes:
         quantity: What was predicted.
-        passed: Whether `pvalue` is at least `level`. It is also the verdict's truth value.
+        passed: Whether it is conclusive and `pvalue` is at least `level`. It is also the verdict's truth value.
         pvalue: The least p-value of the comparisons, times their number (Bonferroni), and at most 1.
         level: The greatest chance that a true prediction fails, over all comparisons together.
         parameters: The values of the arguments, by name.
@@ -45,6 +55,9 @@ class Verdict:
         trials: The number of trials behind each mean.
         rate: The power of 1/d in whose series the means were fitted. In `bias`, 1/d then stands for that power.
         freedom: The degrees of freedom of each test: how well its sampling noise is known.
+        conclusive: False if the means do not follow the fitted series, or if a tolerance is above 30% of the claim's
+            scale: the prediction's size or, for numbers, one trial's standard deviation if that is larger. The table
+            then says what to raise. A well-fitted value that disagrees is conclusive, however wide its tolerance.
     """
 
     quantity: str
@@ -63,30 +76,75 @@ class Verdict:
     trials: Array
     rate: float = 1
     freedom: Any = None
+    conclusive: bool = True
+    _caveats: _Caveats = _Caveats()  # noqa: RUF009 (it is immutable)
 
     def __bool__(self) -> bool:
         return self.passed
 
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """The comparisons, with a dict for each, as `pandas.DataFrame` takes them."""
+        return records(self._columns())
+
+    def _columns(self) -> dict[str, Any]:
+        fields = {name: getattr(self, name) for name in ("prediction", "extrapolated", "error", "tolerance", "bias")}
+        return {**self.parameters, **fields, "agrees": self._agrees()}
+
+    def _agrees(self) -> Array:
+        return np.asarray(np.abs(self.extrapolated - self.prediction) <= self.tolerance)
+
+    def _outcome(self) -> str:
+        return "PASSED" if self.passed else "FAILED" if self.conclusive else "INCONCLUSIVE"
+
     def __repr__(self) -> str:
-        agrees = np.abs(self.extrapolated - self.prediction) <= self.tolerance
-        columns = {
-            **self.parameters,
-            "prediction": self.prediction,
-            "extrapolated": self.extrapolated,
-            "error": self.error,
-            "bias": self.bias,
-            "agrees": np.where(agrees, "yes", "NO"),
-        }
+        columns = self._columns()
+        del columns["tolerance"]  # the last line gives its range
+        agrees = columns["agrees"]
         reach, loose = self._reach()
         lines = [
             f"{self.quantity}, extrapolated from d = {', '.join(map(str, self.sizes))}",
-            format_table(columns, rough=("error", "bias")),
-            f"{'PASSED' if self.passed else 'FAILED'}: {np.sum(agrees)} of {agrees.size} agree within {reach} "
+            format_table(columns | {"agrees": np.where(agrees, "yes", "NO")}, rough=("error", "bias")),
+            probes_of(self.parameters, agrees.shape).legend,
+            f"{self._outcome()}: {agrees.sum()} of {agrees.size} agree within {reach} "
             f"(p = {self.pvalue:.2g}, level {self.level:g})",
         ]
-        if loose:
+        if doubt := self._doubt():
+            lines.append(doubt)
+        elif loose:
             lines.append("Some of these comparisons are loose: larger sizes tighten them.")
         return "\n".join(lines)
+
+    def _doubt(self) -> str | None:
+        """Why the verdict is inconclusive, and what to do. One sound row that disagrees settles it."""
+        caveats = self._caveats
+        disagrees = ~self._agrees()
+        if np.any(disagrees & caveats.fits & caveats.resolved):
+            return None
+        if not np.all(caveats.fits):
+            return (
+                f"The fit is poor: the means do not follow a power series in d^-{self.rate:.3g}. Raise sizes, the "
+                "smallest above all, or give Model(rate=) the power at which the claim converges."
+            )
+        if disagrees.any():
+            return (
+                "Only probes as narrow as the eigenvalues' rounding disagree. Raise the sampler's precision, with "
+                "float64 or squared singular values, or raise verify_law's width."
+            )
+        scale = np.maximum(np.abs(self.prediction), caveats.scale)
+        # A claim of 0 may have no noise either. Then its scale is what falls to 0, if anything does.
+        scale = np.where(self.prediction == 0, np.maximum(scale, np.abs(self.means[0])), scale)
+        if np.any(too_loose := (self.tolerance > _TOO_LOOSE * scale) & (scale > 0)):
+            remedy = "trials" if np.all(caveats.noisy | ~too_loose) else "sizes, and then trials"
+            return f"A tolerance above {_TOO_LOOSE:.0%} of the claim's scale decides nothing. Raise {remedy}."
+        return None
+
+    def _on(self, prediction: Array) -> "Verdict":
+        freedom = self.trials.min() - 1 if self.freedom is None else self.freedom  # as in a pickle of release 0.1
+        pvalue = _pvalue(self.extrapolated - prediction, self.error, freedom)
+        verdict = replace(self, pvalue=pvalue, prediction=_sealed(prediction))
+        conclusive = verdict._doubt() is None
+        return replace(verdict, conclusive=conclusive, passed=conclusive and pvalue >= self.level)
 
     def _reach(self) -> tuple[str, bool]:
         """The range of the tolerances in words, and whether any is loose. A prediction of 0 has no shares."""
@@ -112,10 +170,7 @@ class Verdict:
         rival = rival.prediction if isinstance(rival, Model) else rival
         if isinstance(rival, np.ndarray) and rival.shape == probes.shape:
             probes = Entries(probes.shape, {})
-        prediction = probes.of_prediction(rival)
-        freedom = self.trials.min() - 1 if self.freedom is None else self.freedom  # as in a pickle of release 0.1
-        pvalue = _pvalue(self.extrapolated - prediction, self.error, freedom)
-        return replace(self, passed=pvalue >= self.level, pvalue=pvalue, prediction=_sealed(prediction))
+        return self._on(probes.of_prediction(rival))
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """A matplotlib figure of the comparison and of the approach in 1/d, saved to `path` if one is given."""
@@ -129,52 +184,35 @@ def _span(values: Array, form: str) -> str:
     return " to ".join(dict.fromkeys(map(form.format, ends)))
 
 
-class Evidence(NamedTuple):
-    """Independent simulations. The arrays have a row for each size."""
-
-    sizes: list[int]
-    trials: Array
-    groups: Array  # of trials, that are independent
-    means: Array
-    stderrs: Array
-    doubts: Any = 0.0  # a bound on what in each mean is not a power series in 1/d
-
-
-def judge(
-    quantity: str, parameters: Mapping[str, Array], prediction: Array, evidence: Evidence, level: float, rate: float = 1
-) -> Verdict:
-    """Fit mean(d) = limit + b·h + b₂·h² with h = 1/d to the power `rate`, and test limit = prediction.
-
-    A complex value is tested by its distance, against the error of both parts together, which is conservative.
-    """
-    means = evidence.means
-    steps = np.power(evidence.sizes, -float(rate))
-    floor = _LAST_DIGITS * np.abs(means).max(axis=0) + 1e-300
-    spread = np.hypot(np.hypot(evidence.stderrs, evidence.doubts), floor)
-    fit = _fit(steps, means, spread, degree=2)
-    # The next term is unknown. Take it to be no larger than the last one that was kept.
-    line = _fit(steps[-2:], means[-2:], spread[-2:], degree=1)
-    error = np.hypot(fit.noise, np.abs(fit.limit - line.limit))
-    freedom = _freedom(fit, evidence.stderrs, evidence.groups)
-    pvalue = _pvalue(fit.limit - prediction, error, freedom)
-    return Verdict(
-        quantity=quantity,
-        passed=pvalue >= level,
-        pvalue=pvalue,
+def judge(name: str, probes: Probes, prediction: Array, evidence: Evidence, level: float, rate: float) -> Verdict:
+    """Test limit = prediction. A complex value is tested by its distance, which is conservative."""
+    limit = extrapolate(evidence, rate)
+    caveats = _Caveats(
+        fits=limit.fit_pvalue >= _POOR_FIT * level / prediction.size,
+        resolved=probes.resolved(evidence.precision),
+        noisy=limit.noisy,
+        scale=probes.natural_scale(evidence.stderrs[0] * np.sqrt(evidence.trials[0])),
+    )
+    undecided = Verdict(
+        quantity=probes.quantity(name),
+        passed=False,
+        pvalue=np.nan,
         level=level,
-        parameters={name: _sealed(values) for name, values in parameters.items()},
-        prediction=_sealed(prediction),
-        extrapolated=_sealed(fit.limit),
-        error=_sealed(error),
-        tolerance=_sealed(-stdtrit(freedom, level / (2 * error.size)) * error),
-        bias=_sealed(fit.slope),
+        parameters={name: _sealed(values) for name, values in probes.parameters.items()},
+        prediction=None,
+        extrapolated=_sealed(limit.value),
+        error=_sealed(limit.error),
+        tolerance=_sealed(-stdtrit(limit.freedom, level / (2 * prediction.size)) * limit.error),
+        bias=_sealed(limit.slope),
         sizes=tuple(evidence.sizes),
-        means=_sealed(means),
+        means=_sealed(evidence.means),
         stderrs=_sealed(evidence.stderrs),
         trials=_sealed(evidence.trials),
         rate=rate,
-        freedom=_sealed(freedom),
+        freedom=_sealed(limit.freedom),
+        _caveats=caveats,
     )
+    return undecided._on(prediction)
 
 
 def _sealed(values: Any) -> Any:
@@ -186,33 +224,3 @@ def _pvalue(miss: Any, error: Any, freedom: Any) -> float:
     """Of two-sided t tests, with Bonferroni's correction."""
     tail = np.min(stdtr(freedom, -np.abs(miss) / error))
     return min(1.0, 2 * np.size(miss) * float(tail))
-
-
-class _Fit(NamedTuple):
-    influence: Array  # of each size's mean on the limit, in a row for each size
-    limit: Array
-    slope: Array
-    noise: Array  # the standard error of the limit
-
-
-def _freedom(fit: _Fit, stderrs: Array, groups: Array) -> Array:
-    """Welch and Satterthwaite's, from the independent groups of trials at each size, and at most their sum."""
-    shares = (fit.influence * stderrs / fit.noise) ** 2
-    return 1 / np.maximum((shares**2 / (groups - 1)).sum(axis=0), 1 / (groups - 1).sum(axis=0))
-
-
-def _fit(steps: Array, means: Array, spread: Array, degree: int) -> _Fit:
-    """A polynomial in the steps, by weighted least squares."""
-    spread = np.moveaxis(spread, 0, -1)
-    means = np.moveaxis(means, 0, -1)
-    weights = np.maximum(spread.min(axis=-1, keepdims=True) / spread, _LEAST_WEIGHT)
-    design = np.vander(steps / steps[0], degree + 1, increasing=True) * weights[..., None]
-    influence = np.linalg.pinv(design) * weights[..., None, :]
-    last = means[..., -1]  # fitting differences keeps the digits that the means share
-    limit, slope = np.einsum("...ks,...s->k...", influence[..., :2, :], means - last[..., None])
-    return _Fit(
-        influence=np.moveaxis(influence[..., 0, :], -1, 0),
-        limit=last + limit,
-        slope=slope / steps[0],
-        noise=np.hypot.reduce(influence[..., 0, :] * spread, axis=-1),
-    )

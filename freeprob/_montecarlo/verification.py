@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.law import Law
 from freeprob._montecarlo.experiment import Experiment, Observed
+from freeprob._montecarlo.extrapolation import Evidence
 from freeprob._montecarlo.jobs import require_room
 from freeprob._montecarlo.model import Model
 from freeprob._montecarlo.probes import Entries, Probes, smoothing_for
 from freeprob._montecarlo.runner import DEFAULT_MEMORY, Settings
 from freeprob._montecarlo.samplers import experiment_of
 from freeprob._montecarlo.simulation import averages
-from freeprob._montecarlo.verdict import Evidence, Verdict, judge
+from freeprob._montecarlo.verdict import Verdict, judge
 from freeprob._shared.checks import Array, count, numbers, require, single, whole
 
 MAX_DEFAULT_SIZE = 2048
-MOST_ROUNDING = 0.05  # the share of a mean that a prediction may supply to its own test
 _TOTAL_SIZE = 8192  # trials × d at the largest size, by default and before the model's effort
 _FEWEST_DEFAULT_TRIALS = 16
 _MOST_EXTRA_TRIALS = 64  # times those at the largest size
@@ -37,8 +37,9 @@ def verify(
 ) -> Verdict:
     """Test a model's prediction against its simulations, fitted by limit + b/d + b₂/d² over several sizes d.
 
-    A law and its eigenvalues are both smoothed to −Im G(x + i·width)/π, at 13 points across the support. The other
-    keywords are those of `simulate`.
+    A law and its eigenvalues are both smoothed to −Im G(x + i·width)/π, at points and widths that follow the law's
+    quantiles, atoms and intervals. A verdict that is too loose, or whose means do not follow the series, is
+    inconclusive and does not pass. The other keywords are those of `simulate`.
 
     Args:
         sizes: At least three sizes d. The default is 60, 120, 180 and 240 for a law, and 20, 40, 80 and 160 for
@@ -84,12 +85,12 @@ def verdict_on(
         for d in chosen.sizes:
             require_room(d, experiment.footprint(d), settings.memory)
         offsets = _offsets(experiment, probes, limit, chosen.sizes)
-        if np.all(np.abs(offsets) <= MOST_ROUNDING * np.abs(limit)):
+        if np.all(np.abs(offsets) <= probes.most_rounding * np.abs(limit)):
             break
     else:
         raise ValueError(
             f"sizes {chosen.sizes} are too small to represent {model.name}: rounding to them moves the prediction by "
-            f"over {MOST_ROUNDING:.0%}; {experiment.remedy()}"
+            f"over {probes.most_rounding:.0%}; {experiment.remedy()}"
         )
 
     found = averages(experiment, chosen.sizes, chosen.trials, settings, probes.of_trials)
@@ -99,17 +100,18 @@ def verdict_on(
         offsets * (1 / column + np.abs(offsets) / np.where(limit == 0, 1, np.abs(limit))),  # their own next terms
         experiment.doubts(Observed(d=column, trials=chosen.trials, means=means, reach=found.reach)),
         probes.unseen(column * chosen.trials),
-        found.rounding,
+        found.rounding(),
     )
     evidence = Evidence(
         sizes=chosen.sizes,
         trials=chosen.trials,
         groups=found.groups,
+        precision=found.precision.max(axis=0),
         means=means,
         stderrs=found.stderr,
         doubts=np.hypot.reduce(np.broadcast_arrays(*doubts)),
     )
-    return judge(probes.quantity(model.name), probes.parameters, claim, evidence, level, model.rate)
+    return judge(model.name, probes, claim, evidence, level, model.rate)
 
 
 def _offsets(experiment: Experiment, probes: Probes, limit: Array, sizes: list[int]) -> Array:

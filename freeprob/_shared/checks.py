@@ -1,5 +1,6 @@
 """Arguments in and results out: conversion to arrays, with errors that name the argument."""
 
+import math
 import reprlib
 from collections.abc import Collection
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MAX_ENTRIES = 2**28  # of a matrix that we read or make dense: 2 GiB of float64
 
 
 def numbers(name: str, value: Any, *, allow_complex: bool = False) -> Array:
@@ -24,6 +26,19 @@ def numbers(name: str, value: Any, *, allow_complex: bool = False) -> Array:
         raise ValueError(f"{name} has masked entries; drop or fill them first")
     require(name, array, ~np.isnan(array), "a number")
     return array
+
+
+def require_fits(name: str, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_ENTRIES:
+        raise ValueError(f"{name} has the shape {shape}, which is over the limit of {MAX_ENTRIES:,} numbers")
+
+
+def dense(name: str, matrix: Any) -> Any:
+    """A SciPy sparse matrix as an array. Anything else is left as it is."""
+    if not hasattr(matrix, "toarray"):
+        return matrix
+    require_fits(name, matrix.shape)
+    return matrix.toarray()
 
 
 def require(name: str, array: Array, valid: Any, requirement: str) -> None:

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 import freeprob
+from freeprob._shared.table import records
 
 FORMAT_VERSION = 1
 
 
 def print_json(command: str, fields: dict[str, Any], columns: dict[str, Any]) -> None:
     """One object, whose `rows` has an entry for each element of the broadcast columns."""
-    flat = [values.ravel().tolist() for values in np.broadcast_arrays(*columns.values())]
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*flat, strict=True)]
-    print_document(command, fields | {"rows": rows})
+    print_document(command, fields | {"rows": records(columns)})
 
 
 def print_document(command: str, fields: dict[str, Any]) -> None:

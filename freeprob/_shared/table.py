@@ -18,3 +18,9 @@ def format_table(columns: Mapping[str, Any], rough: Collection[str] = ()) -> str
         width = max(map(len, cells))
         lines.append([cell.rjust(width) for cell in cells])
     return "\n".join("  ".join(row) for row in zip(*lines, strict=True))
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A dict of Python values for each entry of the broadcast columns."""
+    flat = [values.ravel().tolist() for values in np.broadcast_arrays(*columns.values())]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*flat, strict=True)]

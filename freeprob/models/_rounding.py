@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from freeprob._measures.discrete import Discrete
+from freeprob._measures.discrete import Discrete, exactly
 from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson
 from freeprob._shared.checks import Array
@@ -42,7 +42,7 @@ def realised(law: Law, d: int) -> Law:
         if locations[counts > 0].any():
             return Discrete(locations, counts)
     elif (values := quantiles(law, d)).any():
-        return Discrete(values)
+        return exactly(values)
     raise ValueError(f"d = {d} is too small for {law!r}, whose non-zero part rounds away; use a larger d")
 
 

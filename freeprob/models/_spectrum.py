@@ -1,23 +1,24 @@
 """Matrices in free position, for any expression made of free sums, products, powers, mixtures and affine maps."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from freeprob._convolution.equations import Expression, holds_expression, parts_of
+from freeprob._convolution.equations import Expression, holds_expression
 from freeprob._convolution.operations import FussCatalan, free_add, free_add_power, free_multiply, free_multiply_power
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import LawLike, as_law
-from freeprob._measures.discrete import Discrete
+from freeprob._measures.discrete import exactly
 from freeprob._measures.law import Law
 from freeprob._measures.mixture import Mixture, mixture
+from freeprob._measures.typed import Joined, Mapped, Power, Step
 from freeprob._montecarlo.experiment import Experiment, doublings, spectral_footprint
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
-from freeprob.models._rounding import quantiles
+from freeprob.models._rounding import exact_size, quantiles
 
 if TYPE_CHECKING:
     import jax
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = {"law": FussCatalan(2)}
 _WHOLE = 1 + 1e-12  # a power within this factor of a whole number is that number
+_LEAST_SIZE = 32
+_MOST_EXACT_SIZE = 128  # up to which a verdict prefers a smallest size that rounds no mass
 
 
 def spectrum(law: LawLike) -> Model:
@@ -34,8 +37,8 @@ def spectrum(law: LawLike) -> Model:
     Of the named laws, only Fuss–Catalan is a convolution.
 
     A basic law becomes a diagonal matrix of its d mid-quantiles. A free sum is A + UBUᵀ and a free product is
-    √B·UAUᵀ·√B, with U Haar orthogonal. The trials solve no equation. A basic law alone gives matrices that are not
-    random, so it gets no verdict.
+    √B·UAUᵀ·√B, with U Haar orthogonal. The trials follow the expression as it was typed, and solve no equation. A
+    basic law alone gives matrices that are not random, so it gets no verdict.
 
     Args:
         law: A result of free sums, products and powers, perhaps mixed, scaled or shifted.
@@ -46,22 +49,26 @@ def spectrum(law: LawLike) -> Model:
     2.0
     """
     law = as_law(law, "law")
-    matrices = cache(partial(_matrices, law))
+    return built_in(repr(law), experiment(law, AS_TYPED))
+
+
+def experiment(law: Law, reading: "_Reading") -> Experiment:
+    matrices = cache(partial(_matrices, reading, law))
 
     def least_sizes(sizes: list[int] | None) -> list[int]:
         if not holds_expression(law):
             raise ValueError(f"{law!r} holds no free convolution, so its matrices are not random and test nothing")
-        return doublings(32)
+        exact = math.lcm(*(exact_size(leaf, _MOST_EXACT_SIZE) or 1 for leaf in _leaves(reading, law)))
+        return doublings(exact * math.ceil(_LEAST_SIZE / exact) if exact <= _MOST_EXACT_SIZE else _LEAST_SIZE)
 
-    experiment = Experiment(
+    return Experiment(
         jobs=lambda d: [Job(d=d, draw=matrices(d).draw)],
-        footprint=lambda d: spectral_footprint(d * _growth(law)),
+        footprint=lambda d: spectral_footprint(d * _growth(reading, law)),
         limit=lambda: law,
         rounded=lambda d: matrices(d).law,
         least_sizes=least_sizes,
         remedy=lambda: "pass larger sizes, or a larger width to verify_law",
     )
-    return built_in(repr(law), experiment)
 
 
 class _Matrices(NamedTuple):
@@ -69,81 +76,123 @@ class _Matrices(NamedTuple):
     draw: Callable[["Batch"], Any]  # a spectrum for each trial
 
 
-def _split_power(law: Expression) -> tuple[int, float]:
+class _Reading(NamedTuple):
+    """How an expression becomes matrices."""
+
+    last_step: Callable[[Law], Step | None]  # None for a basic law or a mixture
+    product: Callable[[Sequence[Law]], Callable[..., Any]]  # for these factors, the trial that multiplies two
+
+    def parts(self, law: Law) -> Sequence[Law]:
+        if step := self.last_step(law):
+            return step.terms
+        return law._laws if isinstance(law, Mixture) and holds_expression(law) else ()
+
+    def join(self, step: Joined | Power) -> Callable[..., Any]:
+        return self.product(step.terms) if step.multiply else _sum
+
+
+def _simplified_step(law: Law) -> Step | None:
+    if isinstance(law, Affine) and holds_expression(law):
+        return Mapped((law._law,), law._scale, law._shift)
+    if not isinstance(law, Expression):
+        return None
+    return Joined(law._terms, law._multiply) if law._power == 1 else Power((law._terms[0],), law._multiply, law._power)
+
+
+def _any_product(factors: Sequence[Law]) -> Callable[..., Any]:
+    return _positive_product if all(factor._hull()[0] >= 0 for factor in factors) else _signed_product
+
+
+AS_TYPED = _Reading(last_step=lambda law: law._typed or _simplified_step(law), product=_any_product)
+SIMPLIFIED = _Reading(last_step=_simplified_step, product=lambda factors: _product)  # as `sample_eigenvalues` draws
+
+
+def _leaves(reading: _Reading, law: Law) -> list[Law]:
+    return [leaf for part in reading.parts(law) for leaf in _leaves(reading, part)] or [law]
+
+
+def _split_power(step: Power) -> tuple[int, float]:
     """A power as a number of copies, times a stretch below 2 that a corner of a larger matrix supplies."""
-    copies = math.floor(law._power * _WHOLE)
-    if law._multiply and law._power > copies * _WHOLE:
-        raise ValueError(f"no matrix model is known for a fractional multiplicative power, as in {law!r}")
-    return copies, law._power / copies
+    copies = math.floor(step.power * _WHOLE)
+    if step.multiply and step.power > copies * _WHOLE:
+        raise ValueError(
+            f"no matrix model is known for a fractional multiplicative power, as {step.power!r} of {step.terms[0]!r}"
+        )
+    return copies, step.power / copies
 
 
-def _growth(law: Law) -> float:
+def _growth(reading: _Reading, law: Law) -> float:
     """The size of the largest matrix that is drawn, over d."""
-    stretch = _split_power(law)[1] if isinstance(law, Expression) else 1
-    return stretch * max(map(_growth, parts_of(law)), default=1)
+    step = reading.last_step(law)
+    stretch = _split_power(step)[1] if isinstance(step, Power) else 1
+    return stretch * max((_growth(reading, part) for part in reading.parts(law)), default=1)
 
 
-def _matrices(law: Law, d: int) -> _Matrices:
+def _matrices(reading: _Reading, law: Law, d: int) -> _Matrices:
     """Each step is compiled on its own, so that all expressions at one size share their code."""
-    if not holds_expression(law):
-        values = quantiles(law, d)
-        return _Matrices(law=Discrete(values), draw=lambda batch: np.tile(values, (len(batch.numbers), 1)))
-    if isinstance(law, Affine):
-        return _affine(_matrices(law._law, d), law._scale, law._shift)
-    if isinstance(law, Mixture):
-        return _blocks(law, d)
-    assert isinstance(law, Expression)
-    return _pair(law, d) if law._power == 1 else _power(law, d)
+    match step := reading.last_step(law):
+        case Mapped():
+            return _mapped(_matrices(reading, step.terms[0], d), step.scale, step.shift)
+        case Joined():
+            return _joined(reading, step, d)
+        case Power():
+            return _power(reading, step, d)
+    if isinstance(law, Mixture) and reading.parts(law):
+        return _blocks(reading, law, d)
+    values = quantiles(law, d)
+    return _Matrices(law=exactly(values), draw=lambda batch: np.tile(values, (len(batch.numbers), 1)))
 
 
-def _affine(part: _Matrices, scale: float, shift: float) -> _Matrices:
+def _mapped(part: _Matrices, scale: float, shift: float) -> _Matrices:
     draw = part.draw
     return _Matrices(law=scale * part.law + shift, draw=lambda batch: scale * draw(batch) + shift)
 
 
-def _blocks(law: Mixture, d: int) -> _Matrices:
+def _blocks(reading: _Reading, law: Mixture, d: int) -> _Matrices:
     sizes = np.diff(np.round(d * np.cumsum(law._shares)).astype(int), prepend=0)
-    blocks = [_matrices(part, size) for part, size in zip(law._laws, sizes.tolist(), strict=True) if size]
+    blocks = [_matrices(reading, part, size) for part, size in zip(law._laws, sizes.tolist(), strict=True) if size]
     draws = [block.draw for block in blocks]
 
     def draw(batch: "Batch") -> "jax.Array":
         import jax.numpy as jnp
 
-        return jnp.concatenate(_independent(draws, batch), axis=1)
+        return jnp.concatenate([block(batch.branch(k)) for k, block in enumerate(draws)], axis=1)
 
     return _Matrices(law=mixture([block.law for block in blocks], sizes[sizes > 0]), draw=draw)
 
 
-def _pair(law: Expression, d: int) -> _Matrices:
-    laws, draws = zip(*(_matrices(term, d) for term in law._terms), strict=True)
-    multiply = law._multiply
-    return _Matrices(
-        law=(free_multiply if multiply else free_add)(*laws),
-        draw=lambda batch: batch.map(_join, *_independent(draws, batch), multiply=multiply),
-    )
-
-
-def _independent(draws: Any, batch: "Batch") -> list[Any]:
-    return [draw(batch.branch(k)) for k, draw in enumerate(draws)]
-
-
-def _power(law: Expression, d: int) -> _Matrices:
-    """Copies are joined by doubling. The rest of an additive power is a compression (Nica and Speicher)."""
-    copies, stretch = _split_power(law)
-    size = round(stretch * d)
-    term_law, draw_term = _matrices(law._terms[0], size)
-    multiply = law._multiply
+def _joined(reading: _Reading, step: Joined, d: int) -> _Matrices:
+    laws, draws = zip(*(_matrices(reading, term, d) for term in step.terms), strict=True)
+    join = reading.join(step)
 
     def draw(batch: "Batch") -> Any:
-        steps = iter(batch.split(2 * copies.bit_length()))
-        total = base = draw_term(next(steps))
-        for bit in f"{copies:b}"[1:]:
-            total = next(steps).map(_join, total, total, multiply=multiply)
-            if bit == "1":
-                total = next(steps).map(_join, total, base, multiply=multiply)
-        return next(steps).map(_corner, total, rows=d) * (size / d) if size > d else total
+        total = draws[0](batch.branch(0))
+        for k, term in enumerate(draws[1:], start=1):
+            turn = batch if k == 1 else batch.branch(len(draws) + k)
+            total = turn.map(join, total, term(batch.branch(k)))
+        return total
 
-    return _Matrices(law=(free_multiply_power if multiply else free_add_power)(term_law, copies * size / d), draw=draw)
+    return _Matrices(law=(free_multiply if step.multiply else free_add)(*laws), draw=draw)
+
+
+def _power(reading: _Reading, step: Power, d: int) -> _Matrices:
+    """Copies are joined by doubling. The rest of an additive power is a compression (Nica and Speicher)."""
+    copies, stretch = _split_power(step)
+    size = round(stretch * d)
+    term_law, draw_term = _matrices(reading, step.terms[0], size)
+    join = reading.join(step)
+
+    def draw(batch: "Batch") -> Any:
+        turns = iter(batch.split(2 * copies.bit_length()))
+        total = base = draw_term(next(turns))
+        for bit in f"{copies:b}"[1:]:
+            total = next(turns).map(join, total, total)
+            if bit == "1":
+                total = next(turns).map(join, total, base)
+        return next(turns).map(_corner, total, rows=d) * (size / d) if size > d else total
+
+    law = (free_multiply_power if step.multiply else free_add_power)(term_law, copies * size / d)
+    return _Matrices(law=law, draw=draw)
 
 
 def _rotated(key: "jax.Array", values: "jax.Array", rows: int, route: "Route") -> "jax.Array":
@@ -154,12 +203,41 @@ def _rotated(key: "jax.Array", values: "jax.Array", rows: int, route: "Route") -
     return matmul(rotation * values, rotation.T)
 
 
-def _join(key: "jax.Array", a: "jax.Array", b: "jax.Array", *, route: "Route", multiply: bool) -> "jax.Array":
+def _sum(key: "jax.Array", a: "jax.Array", b: "jax.Array", *, route: "Route") -> "jax.Array":
     import jax.numpy as jnp
 
-    matrix = _rotated(key, a, a.size, route)
-    root = jnp.sqrt(jnp.maximum(b, 0))  # b < 0 is rounding
-    return jnp.linalg.eigvalsh(root[:, None] * matrix * root if multiply else matrix + jnp.diag(b))
+    return jnp.linalg.eigvalsh(_rotated(key, a, a.size, route) + jnp.diag(b))
+
+
+def _root(values: "jax.Array") -> "jax.Array":
+    return values.clip(0) ** 0.5  # what is below 0 is rounding
+
+
+def _product(key: "jax.Array", a: "jax.Array", b: "jax.Array", *, route: "Route") -> "jax.Array":
+    """For b ≥ 0."""
+    import jax.numpy as jnp
+
+    return jnp.linalg.eigvalsh(_root(b)[:, None] * _rotated(key, a, a.size, route) * _root(b))
+
+
+def _positive_product(key: "jax.Array", a: "jax.Array", b: "jax.Array", *, route: "Route") -> "jax.Array":
+    """For a, b ≥ 0. Singular values resolve twice as many decades as eigenvalues."""
+    from freeprob._matrices.decompositions import singular_values
+    from freeprob._matrices.random import haar
+
+    return singular_values(_root(b)[:, None] * haar(key[None], a.size, a.dtype, route)[0] * _root(a), route) ** 2
+
+
+def _signed_product(key: "jax.Array", a: "jax.Array", b: "jax.Array", *, route: "Route") -> "jax.Array":
+    """One factor has a single sign, and its values show which."""
+    import jax.numpy as jnp
+
+    def overlap(values: "jax.Array") -> "jax.Array":
+        return jnp.minimum(values.max(), -values.min()) / abs(values).max()
+
+    mixed, plain = jnp.where(overlap(b) > overlap(a), jnp.stack([b, a]), jnp.stack([a, b]))
+    sign = jnp.sign(plain.sum())
+    return _product(key, sign * mixed, sign * plain, route=route)
 
 
 def _corner(key: "jax.Array", values: "jax.Array", *, route: "Route", rows: int) -> "jax.Array":

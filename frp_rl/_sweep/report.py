@@ -86,7 +86,7 @@ def render(rows: list[dict[str, Any]], style: str, compare: str = "return") -> s
     lines = [list(columns), *zip(*columns.values(), strict=True)]
     if style == "markdown":
         head, *body = (
-            "| " + " | ".join(re.sub(r"[\\|_*`<>&]|\](?=\()", r"\\\g<0>", c) for c in line) + " |" for line in lines
+            "| " + " | ".join(re.sub(r"[\\|_*`<>&$~]|\](?=\()", r"\\\g<0>", c) for c in line) + " |" for line in lines
         )
         return "\n".join([head, "|" + " --- |" * len(columns), *body])
     head, *body = (" & ".join(cell.translate(_LATEX) for cell in line) + r" \\" for line in lines)
@@ -96,6 +96,7 @@ def render(rows: list[dict[str, Any]], style: str, compare: str = "return") -> s
 _LATEX = str.maketrans(
     {symbol: rf"\{symbol}" for symbol in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "−": "$-$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 
 
