@@ -8,12 +8,12 @@ from ._convolution.operations import free_add_power as free_add_power
 from ._convolution.operations import free_compress as free_compress
 from ._convolution.operations import free_multiply as free_multiply
 from ._convolution.operations import free_multiply_power as free_multiply_power
-from ._freeness.asymptotic import FreenessVerdict as FreenessVerdict
 from ._freeness.asymptotic import freeness_test as freeness_test
 from ._freeness.generators import haar_orthogonal as haar_orthogonal
 from ._freeness.generators import sample_generators as sample_generators
 from ._freeness.traces import evaluate_words as evaluate_words
 from ._freeness.traces import word_gram as word_gram
+from ._freeness.verdict import FreenessVerdict as FreenessVerdict
 from ._measures.convert import as_law as as_law
 from ._measures.density import from_density as from_density
 from ._measures.discrete import Discrete as Discrete

@@ -14,7 +14,7 @@ _NEW_HOMES = {
     "freeprob._simulation": "freeprob._montecarlo",
     "freeprob._simulation.runner": "freeprob._montecarlo.simulation",
     "freeprob._verification": "freeprob._montecarlo",
-    "freeprob._verification.freeness": "freeprob._freeness.asymptotic",
+    "freeprob._verification.freeness": "freeprob._freeness.verdict",
     "freeprob._verification.verdict": "freeprob._montecarlo.verdict",
 }
 

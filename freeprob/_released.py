@@ -1,5 +1,7 @@
 """`simulate` and `verify` for each built-in model, under the names and arguments with which they were released."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any

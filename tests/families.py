@@ -36,6 +36,11 @@ def tensor_factors(rng, d):
     return np.kron(goe(rng, side), identity), np.kron(identity, goe(rng, side))
 
 
+def spiked(rng, matrix, spikes=1, size=1):
+    directions = rng.standard_normal((len(matrix), spikes))
+    return matrix + size * directions @ directions.T
+
+
 FREE = {
     "independent GOE matrices": lambda rng, d: (goe(rng, d), goe(rng, d)),
     "GOE with a fixed diagonal": lambda rng, d: (goe(rng, d), ramp(d)),
@@ -45,6 +50,7 @@ FREE = {
     "two fixed matrices": lambda _, d: (fixed(0, d), fixed(1, d)),
     "fixed matrices with dropout": lambda rng, d: (fixed(0, d), fixed(1, d) * (rng.random((d, d)) > 0.1)),
     "entries that are not centred": lambda rng, d: rng.random((2, d, d)),
+    "independent GOE matrices with spikes": lambda rng, d: [spiked(rng, goe(rng, d)) for _ in "ab"],
 }
 # With the witness that each should get.
 NOT_FREE = {

@@ -98,7 +98,7 @@ def _units(share: Array, spectrum: Spectrum, c: float | None) -> dict[str, Array
 
 
 def _fields(spectrum: Spectrum, c: float | None) -> dict[str, Any]:
-    return {"source": spectrum.source, "d": spectrum.d, "p": spectrum.p, "c": c}
+    return {"source": spectrum.source, "d": spectrum.d, "p": spectrum.p, "c": c} | spectrum.fields()
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Predict(_Dimension):
             columns["finite_size"] = self.at_size(spectrum, grid, d)
             fields["size"] = d
             legend = f" (finite_size is d_eff/d at d = {d})"
-        self.report(title + legend, fields, columns)
+        self.report(title + legend + spectrum.account(), fields, columns)
         self.draw(title + (f", at d = {d}" if self.d else ""), grid, share, finite=columns.get("finite_size"))
         return 0
 
@@ -158,7 +158,7 @@ class Simulate(RandomFlags, _Dimension):
         columns = grid | _units(estimate.mean, spectrum, c) | {"stderr": estimate.stderr, "prediction": limit}
         title = f"Simulation for {spectrum.source}: {self.trials} trials at d = {d}"
         fields = _fields(spectrum, c) | settings | {"size": d, "seed": self.seed, "ensemble": self.ensemble}
-        self.report(f"{title} (stderr and prediction are of d_eff/d)", fields, columns)
+        self.report(f"{title} (stderr and prediction are of d_eff/d){spectrum.account()}", fields, columns)
         self.draw(title, grid, limit, estimate.mean, estimate.stderr)
         return 0
 
@@ -194,7 +194,7 @@ class Verify(VerdictFlags, _Dimension):
             print_verdict(verdict, _fields(spectrum, c) | {"seed": self.seed, "ensemble": self.ensemble}, claimed)
         else:
             if spectrum.d:
-                print(f"Prediction for {spectrum.source}\n{format_table(claimed)}\n")
+                print(f"Prediction for {spectrum.source}{spectrum.account()}\n{format_table(claimed)}\n")
             print(verdict)
         if self.plot:
             verdict.plot(self.plot)

@@ -1,26 +1,41 @@
-"""The command on the orthonormality of words."""
+"""The command on freeness: of matrices in files, or of words in random generators."""
 
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Literal
+from string import ascii_lowercase
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from tyro.conf import Positional, arg
 
 import freeprob as fp
-from freeprob._shared.checks import count, whole
+from freeprob._cli.files.flags import FileFlags
+from freeprob._shared.checks import count, positive, whole
 from freeprob._shared.flags import Counts, Maybe, Switch
 from freeprob._shared.output import checked_plot, print_json
 from freeprob._shared.table import format_table
 
 
 @dataclass(frozen=True)
-class Freeness:
-    """Show that words in random generators become orthonormal as d grows, beside the exact mean inner products.
+class Freeness(FileFlags):
+    """Test whether square matrices in files lie as if turned at random, or show words becoming orthonormal.
+
+    Example: freeprob freeness first.npy second.npy
+
+    Without files, it shows the inner products of words in random generators as d grows, beside their exact means.
 
     Example: freeprob freeness --words ab ba AB --sizes 4 16 64 --plot words.png
     """
 
+    files: Annotated[Positional[tuple[Path, ...]], arg(metavar="[FILE ...]", help_behavior_hint="")] = ()
+    """A matrix in each, or one file and several names after --array. A failure exits with status 1."""
+    level: float = 0.01
+    """With files, the chance that matrices which were turned at random fail."""
+    degree: Maybe[int] = None
+    """With files, the most letters in a moment."""
+    memory_gib: float = 2.0
+    """The budget for working arrays."""
     words: tuple[str, ...] = ("ab", "ba", "AB")
     """From 2 to 12 different words, of which every pair is compared. A capital is an inverse, and 1 the identity.
     A pair too long for an exact value shows None."""
@@ -28,8 +43,8 @@ class Freeness:
     """The sizes d. The default is 2 4 8 16 32 64."""
     ensemble: Literal["orthogonal", "unitary", "permutation"] = "orthogonal"
     """The law of the generators."""
-    trials: int = 4000
-    """The number of draws at each size."""
+    trials: Maybe[int] = None
+    """The number of draws: by default 4000 at each size, and with files at least 2/level − 1."""
     seed: int = 0
     """It alone fixes the draws."""
     json: Switch = False
@@ -38,7 +53,39 @@ class Freeness:
     """Save a figure to this file: .png, .pdf or .svg."""
 
     def run(self) -> int:
+        settings = {"seed": self.seed, "memory": positive("--memory-gib", self.memory_gib) * 2**30}
+        of_words = ("words", "sizes", "ensemble", "plot")
+        of_files = ("level", "degree", "array", "columns", "skip_rows", "skip_columns")
+        for name in of_words if self.files else of_files:
+            if getattr(self, name) != getattr(Freeness, name):
+                raise ValueError(f"--{name.replace('_', '-')} {'does not go with' if self.files else 'needs'} files")
+        return self._matrices(settings) if self.files else self._words(settings)
+
+    def _matrices(self, settings: dict[str, Any]) -> int:
+        paths = self.files * len(self.array) if len(self.files) == 1 and self.array else self.files
+        names = self.array * len(paths) if len(self.array) == 1 else self.array or (None,) * len(paths)
+        if len(names) != len(paths):
+            raise ValueError(f"--array needs one name, or one for each of {len(paths)} files, got {len(names)}")
+        readings = [self.read(path, name) for path, name in zip(paths, names, strict=True)]
+        matrices = [reading.table.matrix for reading in readings]
+        trials = 1 if self.trials is None else self.trials
+        verdict = fp.freeness_test(matrices, level=self.level, degree=self.degree, trials=trials, **settings)
+        if self.json:
+            assert verdict.deviations
+            outcome = {name: getattr(verdict, name) for name in ("passed", "pvalue", "level", "witness", "tolerance")}
+            fields = {"inputs": [reading.fields() for reading in readings], "d": verdict.sizes[0], "seed": self.seed}
+            values = np.array(list(verdict.limits.values()))
+            columns = {"moment": list(verdict.limits), "real": values.real, "imaginary": values.imag}
+            print_json("freeness", fields | outcome, columns | {"deviation": list(verdict.deviations.values())})
+        else:
+            for letter, reading in zip(ascii_lowercase, readings, strict=False):
+                print(f"{letter} is {reading.name()}; {reading.summary()}")
+            print(verdict)
+        return 0 if verdict.passed else 1
+
+    def _words(self, settings: dict[str, Any]) -> int:
         checked_plot(self.plot)
+        trials = 4000 if self.trials is None else self.trials
         words, sizes = (
             dict.fromkeys(fp.Word("" if text == "1" else text) for text in self.words),
             np.unique(whole("--sizes", self.sizes or 2 ** np.r_[1:7])),
@@ -49,16 +96,15 @@ class Freeness:
         exact = np.array([[self._exact(word, d) for d in sizes] for word in quotients])
         # The largest size goes first, so that one too large for memory is refused at once.
         runs = [
-            fp.simulate_expected_trace(quotients, d, self.ensemble, trials=self.trials, seed=self.seed)
-            for d in sizes[::-1]
+            fp.simulate_expected_trace(quotients, d, self.ensemble, trials=trials, **settings) for d in sizes[::-1]
         ][::-1]
         mean, stderr = (np.transpose([getattr(run, field) for run in runs]) for field in ("mean", "stderr"))
         v, w = np.array([[str(word) or "1" for word in pair] for pair in pairs]).T[:, :, None]
-        rms = np.sqrt(mean**2 + stderr**2 * (self.trials - 1))
+        rms = np.sqrt(mean**2 + stderr**2 * (trials - 1))
         columns = {"v": v, "w": w, "d": sizes, "exact": exact, "mean": mean, "stderr": stderr, "rms": rms}
-        title = f"Tr[λ(v)⁻¹λ(w)]/d over {self.trials} draws of {self.ensemble} generators"
+        title = f"Tr[λ(v)⁻¹λ(w)]/d over {trials} draws of {self.ensemble} generators"
         if self.json:
-            print_json("freeness", {"ensemble": self.ensemble, "trials": self.trials, "seed": self.seed}, columns)
+            print_json("freeness", {"ensemble": self.ensemble, "trials": trials, "seed": self.seed}, columns)
         else:
             print(title, format_table(columns, rough=("stderr", "rms")), sep="\n")
         if self.plot:

@@ -7,6 +7,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, make_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 from tyro.conf import arg
 
 import freeprob as fp
-from freeprob._cli.spectrum import SpectrumFlags
+from freeprob._cli.spectrum import Spectrum, SpectrumFlags
 from freeprob._cli.verdicts import VerdictFlags, print_verdict
 from freeprob._measures.convert import CovarianceLike, LawLike
 from freeprob._shared.flags import Maybe, Numbers, Switch
@@ -23,11 +24,12 @@ from freeprob._shared.output import checked_plot
 
 Build = Callable[..., fp.Model]
 _LAWS = (LawLike, CovarianceLike)
+_signature = partial(inspect.signature, eval_str=True)
 
 
 def built_in_models() -> dict[str, Build]:
     functions = {name.replace("_", "-"): getattr(fp.models, name) for name in vars(fp.models)["__all__"]}
-    return {name: build for name, build in functions.items() if inspect.signature(build).return_annotation is fp.Model}
+    return {name: build for name, build in functions.items() if _signature(build).return_annotation is fp.Model}
 
 
 def example_of(build: Build) -> dict[str, Any]:
@@ -50,21 +52,26 @@ class _VerifyModel(VerdictFlags):
 
     def run(self) -> int:
         checked_plot(self.plot)
-        verdict = self.verdict_on(type(self).build(**self._arguments()))
+        arguments, spectrum = self._arguments()
+        verdict = self.verdict_on(type(self).build(**arguments))
         if self.json:
-            print_verdict(verdict, {"model": self.model, "seed": self.seed}, dict(verdict.parameters))
+            fields = {"model": self.model, "seed": self.seed} | (spectrum.fields() if spectrum else {})
+            print_verdict(verdict, fields, dict(verdict.parameters))
         else:
+            if spectrum and spectrum.reading:
+                print(spectrum.source + spectrum.account())
             print(verdict)
         if self.plot:
             verdict.plot(self.plot)
         return 0 if verdict.passed else 1
 
-    def _arguments(self) -> dict[str, Any]:
+    def _arguments(self) -> tuple[dict[str, Any], Spectrum | None]:
         """Each flag with several values gets an axis of its own, so that all combinations are tested."""
         build = type(self).build
         arguments: dict[str, Any] = {}
+        spectrum = None
         axes = 0
-        for name, parameter in inspect.signature(build).parameters.items():
+        for name, parameter in _signature(build).parameters.items():
             if parameter.annotation in _LAWS:
                 assert isinstance(self, SpectrumFlags)
                 spectrum = self.spectrum(example_of(build)[name])
@@ -77,7 +84,7 @@ class _VerifyModel(VerdictFlags):
                 axes += 1
             else:
                 arguments[name] = getattr(self, name)
-        return arguments
+        return arguments, spectrum
 
 
 def command_for(name: str) -> type:
@@ -87,7 +94,7 @@ def command_for(name: str) -> type:
     flags: list[Any] = [("model", Annotated[model_flag(), arg(help="The prediction to test.")], field(default=name))]
     bases: tuple[type, ...] = (_VerifyModel,)
     summary = about.partition("\n\n")[0]
-    for parameter in inspect.signature(build).parameters.values():
+    for parameter in _signature(build).parameters.values():
         default = example_of(build).get(parameter.name, parameter.default)
         if parameter.annotation in _LAWS:
             bases = (SpectrumFlags, _VerifyModel)

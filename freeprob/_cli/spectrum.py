@@ -4,15 +4,19 @@ import inspect
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 import tyro
 
 import freeprob as fp
-from freeprob._cli.tables import read_matrix
-from freeprob._shared.checks import count
+from freeprob._cli.files.flags import FileFlags, Reading
+from freeprob._measures.rounding import NEGATIVE_ERRORS
+from freeprob._shared.checks import Array
 from freeprob._shared.flags import Maybe
+from freeprob._shared.roots import EPS
 
+_SINGLE_DIGITS = 9  # which tell any two float32 numbers apart
 LAWS = {
     "arcsine": fp.Arcsine,
     "free-poisson": fp.FreePoisson,
@@ -31,39 +35,58 @@ class Spectrum:
     source: str
     d: int | None = None  # known for a file
     p: int | None = None  # known for a data file
+    reading: Reading | None = None
+
+    def account(self) -> str:
+        """What was read, to end a title."""
+        return f"; {self.reading.summary()}" if self.reading else ""
+
+    def fields(self) -> dict[str, Any]:
+        return {"input": self.reading.fields()} if self.reading else {}
 
 
 @dataclass(frozen=True)
-class SpectrumFlags:
+class SpectrumFlags(FileFlags):
     law: Annotated[Maybe[tuple[str, ...]], tyro.conf.arg(metavar="NAME [PARAMETER ...]")] = None
     """A law by name: free-poisson RATE [JUMP], marchenko-pastur RATIO [SCALE], point-mass LOCATION,
     semicircle MEAN VARIANCE, uniform LOW HIGH, arcsine LOW HIGH, fuss-catalan ORDER or wachter A B."""
     data: Maybe[Path] = None
-    """A .npy file or text table with a sample in each row. It is neither centred nor scaled."""
+    """A file with a sample in each row, which is neither centred nor scaled: a text table, perhaps as .gz or - for
+    standard input, or .npy, .npz, .mat, .mtx, .parquet or .safetensors."""
     eigenvalues: Maybe[Path] = None
-    """A .npy file or text table with all d eigenvalues of XXᵀ, zeros included, in one row or column."""
-    skip_rows: Maybe[int] = None
-    """Lines to skip at the top of the file, where a header cannot be told from data."""
-    skip_columns: Maybe[int] = None
-    """Columns to skip at the left of the file, such as row numbers or labels."""
+    """Such a file with all d eigenvalues of XXᵀ, zeros included, in one row or column."""
 
     def spectrum(self, default: fp.Law) -> Spectrum:
         if sum(given is not None for given in (self.law, self.data, self.eigenvalues)) > 1:
             raise ValueError("give only one of --law, --data and --eigenvalues")
         path = self.data or self.eigenvalues
         if path is None:
+            if self.array or self.columns:
+                raise ValueError("--array and --columns need a file, from --data or --eigenvalues")
             law = default if self.law is None else _named_law(self.law)
             return Spectrum(law, repr(law))
-        skips = {"--skip-rows": self.skip_rows, "--skip-columns": self.skip_columns}
-        matrix = read_matrix(path, *(None if skip is None else count(flag, skip, 0) for flag, skip in skips.items()))
-        rows, columns = matrix.shape
+        if len(self.array) > 1:
+            raise ValueError(f"--array takes one name here, got {len(self.array)}")
+        reading = self.read(path, self.array[0] if self.array else None)
+        matrix = reading.table.matrix
+        p, d = matrix.shape
+        if np.iscomplexobj(matrix):
+            raise ValueError(f"{path} must hold real numbers, but has complex ones")
         if self.data:
-            return Spectrum(fp.Discrete.from_data(matrix), f"{path.name} (p = {rows}, d = {columns})", columns, rows)
-        if min(rows, columns) != 1:
-            raise ValueError(
-                f"{path} must hold one row or column of eigenvalues, got {rows}×{columns}; for samples, use --data"
-            )
-        return Spectrum(fp.Discrete(matrix.ravel()), f"{path.name} (d = {matrix.size})", matrix.size)
+            return Spectrum(fp.Discrete.from_data(matrix), f"{reading.name()} (p = {p}, d = {d})", d, p, reading)
+        if min(p, d) != 1:
+            raise ValueError(f"{path} must hold one row or column of eigenvalues, got {p}×{d}; for samples, use --data")
+        values = _in_their_precision(matrix.ravel()) if reading.is_text() else matrix.ravel()
+        return Spectrum(fp.Discrete(values), f"{reading.name()} (d = {values.size})", values.size, reading=reading)
+
+
+def _in_their_precision(values: Array) -> Array:
+    """Text has no type. Values too negative for float64's rounding were float32, if their digits say so."""
+    if -values.min() <= NEGATIVE_ERRORS * EPS * values.max() or not 1e-30 < values.max() < 1e30:
+        return values
+    single = values.clip(-1e38).astype(np.float32)
+    short = np.char.mod(f"%.{_SINGLE_DIGITS}g", values).astype(float) == values
+    return single if np.all(short | np.isclose(single, values, rtol=1e-9, atol=0)) else values
 
 
 def _named_law(words: tuple[str, ...]) -> fp.Law:

@@ -6,6 +6,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from freeprob._freeness.matrices import centred
 from freeprob._shared.checks import Array, count
 
 MAX_SPELLINGS = 150_000
@@ -44,28 +45,6 @@ def stored_matrices(words: list[tuple[str, ...]]) -> int:
     return len(products) + 4 * len({factor for word in words for factor in word})
 
 
-def standardised(matrix: Array) -> Array:
-    """The matrix on the complement of the constant vector, with mean 0 and variance 1.
-
-    Dropping one direction changes no limit. This one holds a huge eigenvalue whenever the entries are not centred.
-    """
-    rounding = 100 * np.finfo(matrix.dtype if matrix.dtype.kind in "fc" else float).eps
-    matrix = matrix.astype(np.result_type(matrix, float))
-    matrix /= np.abs(matrix).max() or 1
-    size, root = np.linalg.norm(matrix), len(matrix) ** 0.5
-    for _ in "rc":  # reflect the constant vector onto the first axis
-        matrix = (matrix[1:] - (matrix.sum(axis=0) / root + matrix[0]) / (root + 1)).T
-    centred = _centred(matrix)
-    spread = np.linalg.norm(centred)
-    return centred * (len(matrix) ** 0.5 / spread if spread > rounding * size else 0)  # a scalar is free from anything
-
-
-def _centred(matrix: Array) -> Array:
-    centred = matrix.copy()
-    centred.flat[:: len(matrix) + 1] -= np.trace(matrix) / len(matrix)
-    return centred
-
-
 def centred_moments(matrices: list[Array], words: list[tuple[str, ...]]) -> Array:
     """Of standardised matrices."""
     d = len(matrices[0])
@@ -81,8 +60,8 @@ def centred_moments(matrices: list[Array], words: list[tuple[str, ...]]) -> Arra
     def chain(factors: tuple[str, ...]) -> Array:
         if len(factors) > 1:
             return chain(factors[:-1]) @ chain(factors[-1:])
-        centred = _centred(monomial(factors[0]))
-        return centred / max(np.linalg.norm(centred) / d**0.5, 1)
+        factor = centred(monomial(factors[0]))
+        return factor / max(np.linalg.norm(factor) / d**0.5, 1)
 
     moments = np.array([np.einsum("ij,ji", *map(chain, _halves(word))) for word in words]) / d
     monomial.cache_clear()  # the closures form cycles, which would wait for the garbage collector

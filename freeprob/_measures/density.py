@@ -1,5 +1,7 @@
 """Laws given by a user's density function."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any

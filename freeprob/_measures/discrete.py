@@ -1,5 +1,7 @@
 """Laws made of atoms alone: spectra, and the spectra of data."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from decimal import Decimal
 from typing import Any
 
@@ -50,7 +52,7 @@ class Discrete(Law):
         self._set(_points=frozen(unique), _weights=frozen(merged), _masses=frozen(merged / merged.sum()))
 
     @staticmethod
-    def from_data(samples: ArrayLike) -> "Discrete":
+    def from_data(samples: ArrayLike) -> Discrete:
         """The law of the d eigenvalues of XXᵀ = Σ xᵢxᵢᵀ, for p samples xᵢ in the rows of a p×d array.
 
         The data are neither centred nor divided by p or d, as in the kernel Kᵢⱼ = ⟨xᵢ, xⱼ⟩. A singular value is 0
@@ -100,7 +102,7 @@ class Discrete(Law):
             return self
         return self._moved(np.where(self._points <= -_NOISE_ABOVE * low, 0, self._points), erased=0)
 
-    def _moved(self, points: Array, erased: float) -> "Discrete":
+    def _moved(self, points: Array, erased: float) -> Discrete:
         law = Discrete(points, self._weights)
         law._set(_eps=self._eps, _erased=erased)
         return law

@@ -1,5 +1,7 @@
 """The base class of laws: a family states the formulas that it knows, and the base derives the rest."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from abc import ABC, abstractmethod
 from decimal import Decimal
 from functools import partial
@@ -83,12 +85,12 @@ class Law(ABC):
         """The number of basic laws from which this one is built."""
         return 1
 
-    def _affine(self, scale: float, shift: float) -> "Law":
+    def _affine(self, scale: float, shift: float) -> Law:
         from freeprob._measures.affine import Affine
 
         return Affine(self, scale, shift)
 
-    def _clipped(self) -> "Law":
+    def _clipped(self) -> Law:
         """The law without rounding below 0, for functions that need a spectrum on [0, ∞)."""
         return self
 
@@ -109,7 +111,7 @@ class Law(ABC):
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to these methods
 
-    def _mapped(self, scale: Any, shift: Any) -> "Law":
+    def _mapped(self, scale: Any, shift: Any) -> Law:
         from freeprob._measures.discrete import PointMass
 
         if np.iscomplexobj(scale) or np.iscomplexobj(shift):
@@ -122,24 +124,24 @@ class Law(ABC):
         law = self._affine(a, b) if a else PointMass(b)
         return recorded(law, Mapped((self,), a, b)) if self._typed else law
 
-    def __mul__(self, factor: float) -> "Law":
+    def __mul__(self, factor: float) -> Law:
         return self._mapped(factor, 0)
 
-    def __add__(self, shift: float) -> "Law":
+    def __add__(self, shift: float) -> Law:
         return self._mapped(1, shift)
 
     __rmul__, __radd__ = __mul__, __add__
 
-    def __neg__(self) -> "Law":
+    def __neg__(self) -> Law:
         return self * -1
 
-    def __sub__(self, shift: float) -> "Law":
+    def __sub__(self, shift: float) -> Law:
         return self + -shift
 
-    def __rsub__(self, shift: float) -> "Law":
+    def __rsub__(self, shift: float) -> Law:
         return self._mapped(-1, shift)
 
-    def __truediv__(self, divisor: float) -> "Law":
+    def __truediv__(self, divisor: float) -> Law:
         return self * (1 / divisor)
 
     # The law as a distribution

@@ -1,5 +1,7 @@
 """Weighted averages of laws."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any

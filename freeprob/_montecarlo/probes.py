@@ -1,5 +1,7 @@
 """The numbers by which a prediction is compared with trials."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from collections.abc import Mapping
 from dataclasses import dataclass, is_dataclass
 from typing import Any

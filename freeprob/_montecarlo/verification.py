@@ -1,5 +1,7 @@
 """The one verdict loop: choose sizes, simulate each, and judge."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -65,7 +67,7 @@ def verdict_on(
     width: ArrayLike | None = None,
 ) -> Verdict:
     experiment = experiment_of(model)
-    level = _checked_level(level)
+    level = checked_level(level)
     given = None if sizes is None else checked_sizes(sizes)
     candidates = experiment.least_sizes(given)
     own = experiment.limit() if experiment.limit else model.prediction
@@ -121,7 +123,7 @@ def _offsets(experiment: Experiment, probes: Probes, limit: Array, sizes: list[i
     return np.array([probes.of_prediction(experiment.rounded(d)) - limit for d in sizes])
 
 
-def _checked_level(level: float) -> float:
+def checked_level(level: float) -> float:
     array = numbers("level", level)
     require("level", array, (array > 0) & (array < 1), "between 0 and 1")
     return single("level", array)

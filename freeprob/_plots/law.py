@@ -1,5 +1,7 @@
 """A law's density and atoms."""
 
+from __future__ import annotations  # so that help() shows short names
+
 import textwrap
 from os import PathLike
 from typing import Any

@@ -9,10 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from freeprob._shared.canvas import curves, new_figure, saved
+from freeprob._shared.canvas import COLOURS, curves, new_figure, saved
 
 if TYPE_CHECKING:
     from freeprob._montecarlo.verdict import Verdict
+
+_MOST_WIDTHS = 4  # that get a curve each
 
 
 def _draw_comparison(
@@ -45,8 +47,11 @@ def plot_comparison(title: str, quantity: str, path: str | PathLike[str], *curve
 
 
 def plot_verdict(verdict: "Verdict", path: str | PathLike[str] | None) -> Figure:
-    outcome = "passed" if verdict.passed else "FAILED"
-    figure, (left, right) = new_figure(2, f"{verdict.quantity}: {outcome} (p = {verdict.pvalue:.2g})")
+    figure, (left, right) = new_figure(2, f"{verdict.quantity}: {verdict._outcome()} (p = {verdict.pvalue:.2g})")
+    if verdict.parameters.keys() == {"x", "width"} and np.unique(verdict.parameters["width"]).size > _MOST_WIDTHS:
+        _draw_probes(left, verdict)
+        _draw_approach(right, _as_shares(verdict), labelled=True)
+        return saved(figure, path)
     alone = not verdict.parameters
     verdict = _real_parts(replace(verdict, parameters={"index": 0}) if alone else verdict)
     _draw_comparison(left, verdict.parameters, verdict.prediction, verdict.extrapolated, verdict.tolerance)
@@ -56,6 +61,27 @@ def plot_verdict(verdict: "Verdict", path: str | PathLike[str] | None) -> Figure
         left.set(xlabel="", xticks=[])
     _draw_approach(right, verdict, labelled=not alone)
     return saved(figure, path)
+
+
+def _as_shares(verdict: "Verdict") -> "Verdict":
+    """A probe's value times π·width is a share of the eigenvalues, whatever its scale."""
+    factor = np.pi * verdict.parameters["width"]
+    names = ("prediction", "extrapolated", "tolerance", "means", "stderrs")
+    shares: dict[str, Any] = {name: getattr(verdict, name) * factor for name in names}
+    return replace(verdict, parameters={"x": verdict.parameters["x"]}, **shares)
+
+
+def _draw_probes(axes: Any, verdict: "Verdict") -> None:
+    """Side by side, since their places and widths may span many decades."""
+    shares = _as_shares(verdict)
+    pairs = zip(np.ravel(verdict.parameters["x"]), np.ravel(verdict.parameters["width"]), strict=True)
+    labels = [f"{x:.3g} ± {width:.2g}" for x, width in pairs]
+    places = np.arange(len(labels))
+    axes.bar(places, np.ravel(shares.prediction), color=COLOURS[0], alpha=0.35)
+    axes.errorbar(places, np.ravel(shares.extrapolated), np.ravel(shares.tolerance), fmt="o", ms=3.5, color=COLOURS[0])
+    axes.set_xticks(places, labels, rotation=90, fontsize=7)
+    axes.set(xlabel="x ± width", ylabel="share of eigenvalues, smoothed")
+    axes.set_title("Prediction (bars) and extrapolated simulation (points)", fontsize=10)
 
 
 def _real_parts(verdict: "Verdict") -> "Verdict":

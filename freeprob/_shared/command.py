@@ -16,7 +16,19 @@ import freeprob
 from freeprob._shared.roots import ConvergenceError
 
 INTERNAL_ERROR = 70  # EX_SOFTWARE
-_LISTS = ("--n", "--ell", "--gamma", "--share", "--prediction", "--sizes", "--words", "--env", "--graphs")
+_LISTS = (
+    "--n",
+    "--ell",
+    "--gamma",
+    "--share",
+    "--prediction",
+    "--sizes",
+    "--words",
+    "--env",
+    "--graphs",
+    "--array",
+    "--columns",
+)
 _PACKAGES = ("freeprob", "frp_rl", "paper_figures")
 _CIRCUMSTANCES = (OSError, MemoryError, ConvergenceError)  # these are no bug, wherever they arise
 _REFUSALS = (ValueError, TypeError, FloatingPointError)

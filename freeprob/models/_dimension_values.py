@@ -1,5 +1,7 @@
 """The public functions that evaluate Theorem 5.1."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from typing import Any
 
 import numpy as np

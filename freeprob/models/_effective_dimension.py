@@ -1,5 +1,7 @@
 """Theorem 5.1: the effective dimension of a kernel under free random projection."""
 
+from __future__ import annotations  # so that help() shows short names
+
 import math
 from dataclasses import replace
 from functools import partial

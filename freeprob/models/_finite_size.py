@@ -1,5 +1,7 @@
 """The 1/d term of Theorem 5.1: E d_eff = d·y + b + O(1/d). docs/finite-size.md derives it."""
 
+from __future__ import annotations  # so that help() shows short names
+
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple

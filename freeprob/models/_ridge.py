@@ -1,5 +1,7 @@
 """The risk of ridge regression when features and samples grow together (Hastie and others, 2022)."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from dataclasses import astuple, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -209,15 +211,15 @@ def _job(regression: Regression, spectrum: Array, ratio: Array, parts: int) -> J
     samples = int(_sample_counts(spectrum.size, ratio))
     settings = np.array([regression.ridge[chosen], regression.signal[chosen], regression.noise[chosen]]).T
 
-    def draw(batch: "Batch") -> "jax.Array":
+    def draw(batch: Batch) -> jax.Array:
         return batch.map(_trial, spectrum=spectrum, settings=settings, samples=samples, parts=parts)
 
     return Job(d=spectrum.size, draw=draw, where=(slice(None), chosen), stream=(samples,))
 
 
 def _trial(
-    key: "jax.Array", *, route: "Route", spectrum: "jax.Array", settings: "jax.Array", samples: int, parts: int
-) -> "jax.Array":
+    key: jax.Array, *, route: Route, spectrum: jax.Array, settings: jax.Array, samples: int, parts: int
+) -> jax.Array:
     """The fields of `RidgeRisk`, in a column for each setting of the ridge, signal and noise."""
     import jax
     import jax.numpy as jnp

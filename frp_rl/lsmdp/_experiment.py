@@ -1,5 +1,7 @@
 """The errors of policies that average the desirability over words in random permutations."""
 
+from __future__ import annotations  # so that help() shows short names
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

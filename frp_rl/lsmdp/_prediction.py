@@ -1,5 +1,7 @@
 """The published curve, from the cycles of one random permutation."""
 
+from __future__ import annotations  # so that help() shows short names
+
 import math
 
 import numpy as np

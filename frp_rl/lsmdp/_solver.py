@@ -1,5 +1,7 @@
 """Graphs, and the first-exit problem on them."""
 
+from __future__ import annotations  # so that help() shows short names
+
 import math
 from dataclasses import dataclass
 

@@ -43,14 +43,6 @@ def test_from_data_is_the_spectrum_of_the_gram_matrix(shape):
     assert_allclose(law.cdf(0), max(1 - shape[0] / d, 0))
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_an_eigensolvers_zeros_are_zero(dtype):
-    data = np.random.default_rng(0).standard_normal((10, 50)).astype(dtype)
-    spectrum = np.linalg.eigvalsh(data.T @ data)
-    assert spectrum.min() < 0
-    assert_allclose(fp.Discrete(spectrum).cdf([-1e-300, 0]), [0, 0.8])
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import eigvalsh_tridiagonal
 
 import freeprob as fp
 
@@ -53,5 +54,52 @@ def test_a_slower_rate_is_fitted_in_its_own_series():
 def test_the_table_and_the_plot_show_the_outcome(prediction, last_line, tmp_path):
     verdict = fp.verify(fp.Model(prediction, lambda rng, d: rng.normal(size=np.shape(prediction)) / d), trials=32)
     assert last_line in str(verdict)
+    assert "A smaller error goes unseen" in str(verdict)
     assert last_line[:6] in verdict.plot(tmp_path / "verdict.png").get_suptitle().upper()
     assert (tmp_path / "verdict.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_loose_verdict_is_inconclusive_and_says_what_to_raise():
+    model = fp.Model(1, lambda rng, d: 1 + rng.normal())
+    verdict = fp.verify(model, trials=8)
+    assert (verdict.passed, verdict.conclusive, verdict.pvalue > verdict.level) == (False, False, True)
+    assert "INCONCLUSIVE" in str(verdict)
+    assert str(verdict).endswith("Raise trials.")
+    assert (verdict.against(50).passed, verdict.against(50).conclusive) == (False, True)
+    with pytest.raises(AssertionError, match="are inconclusive"):
+        fp.testing.assert_verified(model, trials=8)
+    assert fp.verify(model)
+    assert "Raise sizes" in str(fp.verify(fp.Model(1, lambda rng, d: 1 + 9000 / d**2), trials=8))
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [lambda rng, d: rng.normal(), lambda rng, d: 1 / d + 9 / d**2, lambda rng, d: 0, lambda rng, d: 50 / d**3],
+    ids=["noisy", "without noise", "exactly", "falling fast"],
+)
+def test_a_true_claim_of_zero_passes(sample):
+    verdict = fp.verify(fp.Model(0, sample))
+    assert (verdict.passed, verdict.conclusive, verdict.against(0.5).passed) == (True, True, False)
+
+
+@pytest.mark.parametrize("bias", [lambda d: -(d ** (-2 / 3)), lambda d: 1 / np.log(d), lambda d: 0.01 * (d % 3)])
+def test_means_that_do_not_follow_the_series_are_inconclusive(bias):
+    verdict = fp.verify(fp.Model(2, lambda rng, d: 2 + bias(d) + 1e-4 * rng.normal()), trials=32)
+    assert (verdict.passed, verdict.conclusive, verdict.against(3).conclusive) == (False, False, False)
+    assert "The fit is poor" in str(verdict)
+
+
+@pytest.mark.long
+def test_the_largest_eigenvalue_of_a_goe_converges_at_its_own_rate():
+    def largest(rng, d):  # of Dumitriu and Edelman's tridiagonal matrix, which has a GOE's eigenvalues
+        beside = rng.chisquare(np.arange(d - 1, 0, -1)) ** 0.5
+        return eigvalsh_tridiagonal(2**0.5 * rng.normal(size=d), beside, "i", (d - 1, d - 1))[0] / d**0.5
+
+    verdict = fp.verify(fp.Model(2, largest, rate=2 / 3))
+    assert (verdict.passed, verdict.against(2.1).passed) == (True, False)
+    assert "The fit is poor" in str(fp.verify(fp.Model(2, largest), sizes=[10, 20, 40, 80, 160, 640], trials=6000))
+
+
+def test_rows_are_records():
+    verdict = fp.verify(fp.Model([1, 3], lambda rng, d: [1, 2]), trials=8)
+    assert [(row["index"], row["extrapolated"], row["agrees"]) for row in verdict.rows] == [(0, 1, True), (1, 2, False)]

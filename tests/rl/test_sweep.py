@@ -153,7 +153,10 @@ def test_the_report_s_numbers_and_formats(capsys):
     odd = [table(runs)[0] | {"task": "=my_task|50%"}]
     assert "'=my_task|50%" in render(odd, "csv")
     assert r"=my\_task\|50%" in render(odd, "markdown")
-    assert r"=my\_task|50\%" in render(odd, "latex")
+    assert r"=my\_task\textbar{}50\%" in render(odd, "latex")
+    odd = [odd[0] | {"task": "<$x$>"}]
+    assert r"\<\$x\$\>" in render(odd, "markdown")
+    assert r"\textless{}\$x\$\textgreater{}" in render(odd, "latex")
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from families import FREE, NOT_FREE, fixed, goe, haar, ramp
+from families import FREE, NOT_FREE, conjugates, fixed, goe, haar, ramp, spiked
+from scipy.stats import ortho_group, unitary_group
 
 import freeprob as fp
 from freeprob.testing import assert_asymptotically_free
@@ -49,7 +50,14 @@ def test_a_multiple_of_the_identity_is_free_from_anything():
         (lambda rng, d: rng.random((10, d, d)), {"degree": 4}, "lower degree"),
         (lambda rng, d: [fixed(0, d)] * 2, {"sizes": [100, 110, 120]}, "inconclusive"),
         (lambda rng, d: rng.random((2, d, d)), {"sizes": [8, 16, 10**5]}, "memory"),
-        ([np.eye(3)] * 2, {}, "must be a function"),
+        (np.eye(3), {}, "must be a function of .*, or a list of square matrices"),
+        ([np.ones((3, 4))] * 2, {}, "3×4, .* pass WWᵀ or WᵀW"),
+        ([np.eye(3), np.eye(4)], {}, "one size"),
+        ([np.eye(3)], {}, "at least 2"),
+        ([np.eye(3), np.full((3, 3), np.inf)], {}, "matrix 2 must hold finite"),
+        ([np.eye(3)] * 2, {"sizes": [3, 4, 5]}, "their own size"),
+        ([np.eye(3)] * 2, {"level": 1e-9}, "at most 100,000"),
+        ([np.broadcast_to(1.0, (10**5, 10**5))] * 2, {}, "memory"),
     ],
 )
 def test_bad_samplers_are_refused(sample, options, message):
@@ -69,3 +77,47 @@ def test_a_sampler_may_seed_a_global_generator_and_its_errors_name_the_trial():
     assert fp.freeness_test(sample, **options).limits == own.limits
     with pytest.raises(KeyError, match="at d = 36, in trial 0"):
         fp.freeness_test(lambda rng, d: {16: sample}[d](rng, d), **options)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("spikes", "size"), [(1, 1), (3, 1), (1, 1e6)])
+@pytest.mark.parametrize("bulk", [goe, haar])
+def test_spikes_do_not_hide_a_shared_bulk(bulk, spikes, size):
+    def sample(shared):
+        def draw(rng, d):
+            first = bulk(rng, d)
+            return [spiked(rng, matrix, spikes, size) for matrix in (first, first if shared else bulk(rng, d))]
+
+        return draw
+
+    assert fp.freeness_test(sample(True), trials=8, degree=2).witness in ("a b", "a B")
+    assert fp.freeness_test(sample(False), trials=8, degree=2)
+
+
+def test_fixed_matrices_get_a_witness_and_its_size():
+    rng = np.random.default_rng(0)
+    a, b = goe(rng, 40), goe(rng, 40)
+    assert_asymptotically_free([spiked(rng, a), spiked(rng, b)], degree=4)
+    assert fp.freeness_test([spiked(rng, a), spiked(rng, a)], degree=4).witness == "a b"
+    assert fp.freeness_test([np.diag(a[0]), np.diag(b[0])], degree=4).witness == "a b a b"
+    assert fp.freeness_test([np.eye(40), b], degree=4).pvalue == 1
+    verdict = fp.freeness_test([a, a + b], degree=2)
+    centred = [m - np.trace(m) / 40 * np.eye(40) for m in (a, a + b)]
+    assert verdict.limits["a b"] == pytest.approx(np.corrcoef(*map(np.ravel, centred))[0, 1], abs=1e-3)
+    assert verdict.deviations["a b"] == pytest.approx((2 / 39 / 42) ** 0.5, rel=0.15)  # by Weingarten's formula
+    with pytest.raises(AssertionError, match=r"τ\(a b\) is 0\.[67]\d*, where chance gives ±0\.03"):
+        assert_asymptotically_free([a, a + b], degree=2)
+
+
+@pytest.mark.parametrize("group", [ortho_group, unitary_group])
+def test_the_level_is_exact_for_fixed_matrices_of_a_tiny_size(group):
+    rng = np.random.default_rng(0)
+    matrix = np.triu(rng.normal(size=(3, 3)))
+
+    def alarms(turn):
+        families = (conjugates(matrix, turn()) for _ in range(200))
+        tests = (fp.freeness_test(pair, level=0.25, trials=7, degree=2, seed=k) for k, pair in enumerate(families))
+        return np.mean([not test for test in tests])
+
+    assert alarms(lambda: group.rvs(3, random_state=rng)) == pytest.approx(0.25, abs=0.08)
+    assert alarms(lambda: np.eye(3)) > 0.6

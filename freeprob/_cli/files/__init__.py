@@ -1,0 +1,1 @@
+"""Read a matrix from a file, and say what was read."""
