@@ -98,7 +98,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("a,b,c\n1.5,#DIV/0!,#DIV/0!\n" + CLEAN, "line 2, column 2"),
         ("eigenvalue\n12,5\n7,25\n", "decimal commas"),
         ('"a" "b"\n"17" 1.5 2\n"4" 3 4\n', "row names"),
-        ("Experiment 3\n4.5\n2.5\n", "--skip-rows 1"),
+        ("3rd experiment\n4.5\n2.5\n", "--skip-rows 1"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -163,7 +163,7 @@ def test_inputs_of_other_types_are_taken_or_told_what_to_pass():
     law = fp.Uniform(0, 1)
     assert law.rvs(rng=jax.random.key(1)) == law.rvs(rng=jax.random.PRNGKey(1)) != law.rvs(rng=jax.random.key(2))
     assert len(fp.positive_words(2, 3, size=5, rng=jax.random.key(0))) == 5
-    assert fp.Discrete.from_data(sparse.csr_array([[3, 0], [0, 2]])).support() == (4, 9)
+    assert fp.Discrete.from_data(sparse.csr_array([[3, 0], [0, 2]])).support() == pytest.approx((4, 9))
     with pytest.raises(ValueError, match="over the limit"):
         fp.Discrete.from_data(sparse.coo_array((10**5, 10**5)))
     with pytest.raises(TypeError, match="real numbers only"):

@@ -139,7 +139,7 @@ def test_a_variable_that_changes_between_calls_is_read_again():
 def test_a_rare_event_raises_few_false_alarms(chance, trials):
     model = fp.Model(chance, lambda rng, d: rng.random() < chance)
     verdicts = [fp.verify(model, trials=trials, seed=seed, level=0.05) for seed in range(100)]
-    assert sum(not verdict for verdict in verdicts) <= 5
+    assert sum(verdict.pvalue < verdict.level for verdict in verdicts) <= 5
     assert sum(not verdict.against(1) for verdict in verdicts) >= 95
 
 

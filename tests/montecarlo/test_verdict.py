@@ -16,8 +16,8 @@ def inverse_variances(values):
 
 def test_the_level_holds_over_many_comparisons_and_an_error_is_caught():
     verdicts = [fp.verify(inverse_variances(20), sizes=SIZES, trials=16, level=0.1, seed=seed) for seed in range(100)]
-    assert np.mean([not verdict for verdict in verdicts]) <= 0.1
-    assert not any(verdict.against(1.5) for verdict in verdicts)
+    assert np.mean([verdict.pvalue < 0.1 for verdict in verdicts]) <= 0.1
+    assert all(verdict.against(1.5).pvalue < 0.1 for verdict in verdicts)
 
 
 def test_the_fit_recovers_the_limit_and_the_bias_and_its_error_covers_both_noise_and_truncation():

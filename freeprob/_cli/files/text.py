@@ -61,6 +61,8 @@ def read_text(file: Iterable[str], skip_rows: int | None, choice: Choice) -> Tab
     if head and head[0][1].startswith("%%MatrixMarket"):
         raise ValueError("this is a MatrixMarket file; give it a name that ends in .mtx")
     layout = _layout([line for _, line in head if not line.lstrip().startswith("#")], choice.skip or 0)
+    if not layout.numeric:  # every row may start with #
+        layout = _layout([line for _, line in head], choice.skip or 0)
     header: list[str] = []
     while head and (layout.is_comment(head[0][1]) or (skip_rows is None and _is_header(head, header, layout))):
         above.append(head.pop(0))
