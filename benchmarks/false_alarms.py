@@ -1,6 +1,6 @@
 """How often verdicts fail a true claim, and catch a wrong one: python benchmarks/false_alarms.py [SEEDS] [CASE ...]
 
-Every built-in model runs its command's example, with default sizes and trials. Rivals meet the same simulations.
+Every built-in model runs its command's example, with default sizes. Rivals meet the same simulations.
 """
 
 import sys
@@ -20,6 +20,7 @@ from families import FREE, conjugates, goe, haar, ramp, spiked
 LEVELS = (0.01, 0.05, 0.2)
 RIVALS = ("3% scale", "5% moved", "2% atom", "lower tail")
 QUANTILES = 4000
+TRIALS = {"finite-size": 2048}  # an eighth of its default, to save time. The others have theirs
 N, ELL = np.transpose(GRID)[:, :, None]
 
 
@@ -80,4 +81,6 @@ if __name__ == "__main__":
         if case in tests:
             report(case, tests[case], seeds)
         else:
-            report(case, partial(fp.verify, claims[case]), seeds, rivals(claims[case].prediction))
+            report(
+                case, partial(fp.verify, claims[case], trials=TRIALS.get(case)), seeds, rivals(claims[case].prediction)
+            )

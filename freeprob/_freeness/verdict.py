@@ -67,4 +67,4 @@ class FreenessVerdict:
 
 def shortest_witness(words: list[tuple[str, ...]], fails: Array, sizes: Array) -> int | None:
     """The place of the shortest word that fails, and among those of the one that fails most."""
-    return min(np.flatnonzero(fails), key=lambda k: (len("".join(words[k])), -sizes[k]), default=None)
+    return min(np.flatnonzero(fails).tolist(), key=lambda k: (len("".join(words[k])), -sizes[k]), default=None)

@@ -10,7 +10,7 @@ from scipy.special import hyp1f1
 from freeprob._convolution.operations import free_multiply
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
-from freeprob._montecarlo.experiment import Experiment, Observed, doublings, spectral_footprint
+from freeprob._montecarlo.experiment import DOUBLING, Experiment, Observed, doublings, spectral_footprint
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, positive, require, single
@@ -61,7 +61,7 @@ def attention(beta: float, ratio: float = 1) -> Model:
     def least_sizes(sizes: list[int] | None) -> list[int]:
         if sizes is not None and sizes[0] < kurtosis:
             raise ValueError(f"{name} has heavy tails, so a verdict needs sizes of at least {kurtosis:,.0f}")
-        return doublings(32 * math.ceil(max(1 + kurtosis / 16, ratio / 2)))  # a short key is far from Gaussian too
+        return doublings(16 * math.ceil(max(1 + kurtosis / 16, ratio / 2)))  # a short key is far from Gaussian too
 
     def jobs(d: int) -> list[Job]:
         trial = {"beta": np.array(beta), "tokens": d, "length": _key_length(d, ratio)}
@@ -73,6 +73,7 @@ def attention(beta: float, ratio: float = 1) -> Model:
         limit=lambda: law,
         rounded=lambda d: attention_law(beta, d / _key_length(d, ratio)),
         least_sizes=least_sizes,
+        multiples=lambda least: DOUBLING,  # the bias is large, so a wide span of sizes fits it best
         doubts=partial(_heavy_tails, kurtosis),
     )
     return built_in(name, experiment)

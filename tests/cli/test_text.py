@@ -98,7 +98,8 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("a,b,c\n1.5,#DIV/0!,#DIV/0!\n" + CLEAN, "line 2, column 2"),
         ("eigenvalue\n12,5\n7,25\n", "decimal commas"),
         ('"a" "b"\n"17" 1.5 2\n"4" 3 4\n', "row names"),
-        ("3rd experiment\n4.5\n2.5\n", "--skip-rows 1"),
+        ("id,x\n7,1.5\nTotal,1.5\n", "line 3 is labelled 'Total'"),
+        ("Experiment 3\n4.5\n2.5\n", "--skip-rows 1"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -140,7 +140,7 @@ def test_a_rare_event_raises_few_false_alarms(chance, trials):
     model = fp.Model(chance, lambda rng, d: rng.random() < chance)
     verdicts = [fp.verify(model, trials=trials, seed=seed, level=0.05) for seed in range(100)]
     assert sum(verdict.pvalue < verdict.level for verdict in verdicts) <= 5
-    assert sum(not verdict.against(1) for verdict in verdicts) >= 95
+    assert sum(verdict.against(1).pvalue < verdict.level for verdict in verdicts) >= 95
 
 
 def test_blas_gets_its_threads_back_after_runs_that_overlap():

@@ -142,7 +142,7 @@ def _finite(matrix: Array, skipped: int, kept: Sequence[int], choice: Choice) ->
     if not len(matrix):
         raise ValueError("no rows are left after --skip-rows" if skipped else "it has no rows")
     if not (sound := np.isfinite(matrix)).all():
-        row, column = np.unravel_index(sound.argmin(), sound.shape)
+        row, column = divmod(int(sound.argmin()), len(kept))
         spoilt = np.compress(~sound.all(axis=0), kept)
         hint = f", or pass {choice.advice('drop', spoilt)}" * (len(spoilt) < len(kept))
         raise ValueError(f"row {skipped + row + 1}, column {kept[column] + 1} is missing or infinite; correct it{hint}")

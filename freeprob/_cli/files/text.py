@@ -38,7 +38,7 @@ class _Layout(NamedTuple):
 
     def holds_data(self, cells: list[str], above: list[str]) -> bool:
         """Even damaged data, which is never dropped as a header or comment."""
-        chosen = [cells[k] for k in self.numeric if k < len(cells)]
+        chosen = cells if len(cells) > self.width == 1 else [cells[k] for k in self.numeric if k < len(cells)]
         numbers = sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in chosen)
         gaps = sum(cell.lower() in _MISSING for cell in chosen)
         if not numbers:
@@ -85,15 +85,15 @@ def read_text(file: Iterable[str], skip_rows: int | None, choice: Choice) -> Tab
         )
     left_out = array("q", [number for number, _ in above])
     matrix = _parse(_rows(chain(head, lines), layout, width, left_out), selection.kept, choice)
-    cells = [[row[k] for k in selection.kept] for _, row in _rows(head, layout, width, array("q"))]
+    rows = [[row[k] for k in selection.kept] for _, row in _rows(head, layout, width, array("q"))]
     headed = 0 < len(header) == len(set(header))  # names that repeat have a second level below them
-    if skip_rows is None and (_is_axis(matrix) or (not headed and _may_be_names(matrix[0], cells))):
+    if skip_rows is None and (_is_axis(matrix) or (not headed and _may_be_names(matrix[0], rows))):
         raise ValueError(f"line {first} may be column numbers; pass --skip-rows {first} if so, or {first - 1} if not")
     choice.refuse_row_numbers(matrix, selection, named=bool(names))
-    if layout.separator == ";" and (cell := _may_be_thousands(list(chain(*cells)))):
+    if layout.separator == ";" and (cell := _may_be_thousands(list(chain(*rows)))):
         raise ValueError(f"the point in {cell!r} may mark decimals or thousands; save it with commas between columns")
-    rows = (line for _, line in head if not layout.is_comment(line))
-    if not header and skip_rows is None and all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", r) for r in rows):
+    texts = (line for _, line in head if not layout.is_comment(line))
+    if not header and skip_rows is None and all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", r) for r in texts):
         raise ValueError(
             f"line {first}: {line!r} may be two whole numbers or one with a decimal comma; pass --skip-rows 0 if "
             "there are two columns, or write decimal points"
@@ -125,7 +125,7 @@ def _is_axis(matrix: Array) -> bool:
     steps = np.diff(matrix[:2])
     if min(matrix.shape) < 3 or abs(np.sign(steps[0]).sum()) < steps.shape[1]:
         return False
-    even = np.isclose(steps, steps[:, :1], rtol=1e-6, atol=0).all(axis=1)
+    even = [np.allclose(row, row[0], rtol=1e-6, atol=0) for row in steps]
     far_off = np.abs(matrix[0]).min() > 10 * max(matrix[1:].max(), -matrix[1:].min())
     return far_off or (steps.shape[1] > 2 and even[0] and not even[1])
 
@@ -135,10 +135,10 @@ def _may_be_names(first: Array, cells: list[list[str]]) -> bool:
     steps = np.diff(first)
     whole = [np.mean([cell.isdigit() for cell in row]) for row in cells]
     levels = 2 if whole[:2] == [1, 1] else 1  # pandas may write two
-    rising = np.all(steps > 0) if steps.size else first[0] == 0
+    rising = bool(np.all(steps > 0)) if steps.size else first[0] == 0
     patterned = rising or (1 < len(set(first)) <= first.size / 2)
     above_decimals = whole[0] == 1 and 4 * sum(whole[levels:]) < len(whole) - levels
-    return (above_decimals and patterned) or (steps.size > 1 and first[0] in (0, 1) and bool(np.all(steps == 1)))
+    return bool(above_decimals and patterned) or (steps.size > 1 and first[0] in (0, 1) and bool(np.all(steps == 1)))
 
 
 def _may_be_thousands(cells: list[str]) -> str | None:
@@ -181,6 +181,8 @@ def _parse(rows: Iterator[tuple[int, list[str]]], kept: list[int], choice: Choic
             mark = ("group" if _GROUPED.fullmatch(cell) else ",") if "," in cell else "." if "." in cell else ""
             if mark not in marks:
                 marks[mark] = f"{cell!r} on line {number}"
+    if re.fullmatch(r"(grand )?totals?|sum", row[0], re.IGNORECASE):
+        raise ValueError(f"line {number} is labelled {row[0]!r}, so it is no sample; remove it")
     if "." in marks and (comma := marks.get(",") or marks.get("group")):
         raise ValueError(f"{comma} and {marks['.']} mix commas and points; save it without digit grouping")
     if "group" in marks and "," not in marks:
