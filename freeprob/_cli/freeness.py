@@ -1,7 +1,7 @@
 """The command on freeness: of matrices in files, or of words in random generators."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Annotated, Any, Literal
@@ -10,6 +10,7 @@ import numpy as np
 from tyro.conf import Positional, arg
 
 import freeprob as fp
+from freeprob._cli.files.binary import NAMED_SUFFIXES
 from freeprob._cli.files.flags import FileFlags
 from freeprob._shared.checks import count, positive, whole
 from freeprob._shared.flags import Counts, Maybe, Switch
@@ -58,15 +59,28 @@ class Freeness(FileFlags):
         of_files = ("level", "degree", "array", "columns", "skip_rows", "skip_columns")
         for name in of_words if self.files else of_files:
             if getattr(self, name) != getattr(Freeness, name):
-                raise ValueError(f"--{name.replace('_', '-')} {'does not go with' if self.files else 'needs'} files")
+                fault = "does not go with files" if self.files else "needs files, which come before the flags"
+                raise ValueError(f"--{name.replace('_', '-')} {fault}")
         return self._matrices(settings) if self.files else self._words(settings)
 
+    def _sources(self) -> list[tuple[Path, str | None]]:
+        """Names go in order to the files that hold named arrays. One file may take all, or one name serve all."""
+        holders = sum(path.suffix.lower() in NAMED_SUFFIXES for path in self.files)
+        if self.array and not (holders and (len(self.array) in (1, holders) or holders == 1)):
+            raise ValueError(f"--array needs one name, or one for each of the {holders} files with named arrays")
+        names = cycle(self.array or [None])
+        sources: list[tuple[Path, str | None]] = []
+        for path in self.files:
+            if path.suffix.lower() not in NAMED_SUFFIXES:
+                sources.append((path, None))
+            else:
+                sources.extend(
+                    (path, next(names)) for _ in range(len(self.array) if holders == 1 and self.array else 1)
+                )
+        return sources
+
     def _matrices(self, settings: dict[str, Any]) -> int:
-        paths = self.files * len(self.array) if len(self.files) == 1 and self.array else self.files
-        names = self.array * len(paths) if len(self.array) == 1 else self.array or (None,) * len(paths)
-        if len(names) != len(paths):
-            raise ValueError(f"--array needs one name, or one for each of {len(paths)} files, got {len(names)}")
-        readings = [self.read(path, name) for path, name in zip(paths, names, strict=True)]
+        readings = [self.read(path, name) for path, name in self._sources()]
         matrices = [reading.table.matrix for reading in readings]
         trials = 1 if self.trials is None else self.trials
         verdict = fp.freeness_test(matrices, level=self.level, degree=self.degree, trials=trials, **settings)

@@ -75,7 +75,10 @@ class SpectrumFlags(FileFlags):
         if self.data:
             return Spectrum(fp.Discrete.from_data(matrix), f"{reading.name()} (p = {p}, d = {d})", d, p, reading)
         if min(p, d) != 1:
-            raise ValueError(f"{path} must hold one row or column of eigenvalues, got {p}×{d}; for samples, use --data")
+            raise ValueError(
+                f"{path} must hold one row or column of eigenvalues, got {p}×{d}; for samples, use --data, and for "
+                "one of its columns, --columns only K"
+            )
         values = _in_their_precision(matrix.ravel()) if reading.is_text() else matrix.ravel()
         return Spectrum(fp.Discrete(values), f"{reading.name()} (d = {values.size})", values.size, reading=reading)
 

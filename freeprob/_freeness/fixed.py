@@ -92,7 +92,7 @@ def _haar(rng: np.random.Generator, d: int, unitary: bool) -> Array:
 
 
 def _checked_items(given: Any) -> list[Any]:
-    if isinstance(given, str | dict) or not hasattr(given, "__iter__") or len(getattr(given, "shape", "abc")) != 3:
+    if isinstance(given, str | dict) or not hasattr(given, "__iter__") or getattr(given, "ndim", 3) != 3:
         found = f"an array of shape {given.shape}" if hasattr(given, "shape") else type(given).__name__
         raise TypeError(f"sample must be a function of (rng, d), or a list of square matrices, got {found}")
     items = list(given)
@@ -113,6 +113,7 @@ def _checked_items(given: Any) -> list[Any]:
 
 def _checked_entries(matrices: list[Array]) -> list[Array]:
     for k, matrix in enumerate(matrices, start=1):
-        if matrix.dtype.kind not in "biufc" or not np.isfinite(matrix).all():
+        if not np.can_cast(matrix.dtype, complex, "same_kind") or not np.isfinite(matrix).all():
             raise ValueError(f"matrix {k} must hold finite numbers, but has NaN, infinity or the type {matrix.dtype}")
-    return [matrix if matrix.imag.any() else matrix.real for matrix in matrices]
+    # The test is of these very numbers, so none of their digits counts as rounding.
+    return [matrix.astype(complex) if matrix.imag.any() else matrix.real.astype(float) for matrix in matrices]

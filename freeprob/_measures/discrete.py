@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
-from freeprob._measures.rounding import NEGATIVE_ERRORS, merge_repeated, nonzero_singular_values, precision_of
+from freeprob._measures.rounding import (
+    NEGATIVE_ERRORS,
+    merge_repeated,
+    nonzero_singular_values,
+    precision_of,
+    to_numerical_rank,
+)
 from freeprob._measures.series import weighted_moments
 from freeprob._shared.checks import Array, dense, finite, frozen, require, single
 from freeprob._shared.roots import EPS
@@ -22,7 +28,7 @@ class Discrete(Law):
     """Σ weights[i]·δ(points[i]), with the weights divided by their sum. They are equal by default.
 
     The points are kept as they are given. Only, without weights, a repeated eigenvalue that rounding has split
-    becomes one atom again, as the zeros of a singular matrix do. That is judged in the array's own precision.
+    becomes one atom again, as `eigvalsh`'s zeros of a singular matrix do. That is judged in the array's own precision.
 
     >>> Discrete([0, 0, 1, 3]).atoms()
     (array([0., 1., 3.]), array([0.5 , 0.25, 0.25]))
@@ -32,6 +38,7 @@ class Discrete(Law):
     _weights: Array  # not normalised, so that thirds stay exact at any precision
     _masses: Array
     _eps: float = EPS  # the precision in which the points came
+    _from_solver = False  # whether they may be an eigensolver's
 
     def __init__(self, points: ArrayLike, weights: ArrayLike | None = None) -> None:
         values = finite("points", points)
@@ -45,8 +52,8 @@ class Discrete(Law):
         require("the sum of weights", shares.sum(), 0 < shares.sum() < np.inf, "positive and finite")
         self._set(_eps=precision_of(points))
         if weights is None and np.asarray(points).dtype.kind not in "biu":
-            values, erased = merge_repeated(np.sort(values), self._eps)
-            self._set(_erased=erased)
+            values = merge_repeated(np.sort(values), self._eps)
+            self._set(_from_solver=True)
         unique, index = np.unique(values[shares > 0], return_inverse=True)
         merged = np.bincount(index, shares[shares > 0])
         self._set(_points=frozen(unique), _weights=frozen(merged), _masses=frozen(merged / merged.sum()))
@@ -94,17 +101,24 @@ class Discrete(Law):
         points = scale * self._points + shift
         if points.size == 1:
             return PointMass(points[0])
-        return self._moved(points, erased=0 if shift else abs(scale) * self._erased)
+        return self._moved(points)
 
     def _clipped(self) -> Law:
         low, high = self._hull()
         if not 0 < -low <= NEGATIVE_ERRORS * self._eps * high:
             return self
-        return self._moved(np.where(self._points <= -_NOISE_ABOVE * low, 0, self._points), erased=0)
+        return self._moved(np.where(self._points <= -_NOISE_ABOVE * low, 0, self._points))
 
-    def _moved(self, points: Array, erased: float) -> Discrete:
+    def _of_numerical_rank(self) -> Law:
+        if not self._from_solver:
+            return self
+        counts = self._weights.astype(int)
+        values = to_numerical_rank(np.repeat(self._points, counts), self._eps)
+        return self._moved(values[np.cumsum(counts) - 1])
+
+    def _moved(self, points: Array) -> Discrete:
         law = Discrete(points, self._weights)
-        law._set(_eps=self._eps, _erased=erased)
+        law._set(_eps=self._eps, _from_solver=self._from_solver)
         return law
 
     def _precise_cauchy(self, z: Any) -> Any:

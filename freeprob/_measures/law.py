@@ -37,7 +37,6 @@ class Law(ABC):
 
     _typed: Step | None = None  # the last step of the expression that made this law
     _steps = 0  # in that expression
-    _erased = 0.0  # the mean of what was taken for rounding of 0, but may have been real
 
     # What a family supplies. Arrays are 1-D and already checked, and floating-point warnings are off.
 
@@ -92,6 +91,10 @@ class Law(ABC):
 
     def _clipped(self) -> Law:
         """The law without rounding below 0, for functions that need a spectrum on [0, ∞)."""
+        return self
+
+    def _of_numerical_rank(self) -> Law:
+        """A clipped law without rounding above 0 either, for results that jump with the rank."""
         return self
 
     def _precise_cauchy(self, z: Any) -> Any:

@@ -1,5 +1,6 @@
 """What in a computed spectrum is rounding. docs/laws.md states the rule."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from freeprob._shared.roots import EPS, ConvergenceError
 SINGLE_EPS = float(np.finfo(np.float32).eps)
 NEGATIVE_ERRORS = 100  # rounding errors of the largest value, by which a spectrum on [0, ∞) may reach below 0
 _FINEST = 1e-3  # of a rounding error. Values that a solver has told apart more finely are not its noise
-_GAP_AROUND_ZEROS = 30  # times the span of a run, to its neighbours
-_GAP_AROUND_TIES = 1e4  # likewise. It is wider, since a dense spectrum has close pairs by chance
-_STORAGE_ERRORS = 2  # of the largest singular value, which rounding a matrix's entries can cause
+_GAP_AROUND_ZEROS = 30  # times the size of the noise, to the first real value
+_GAP_AROUND_TIES = 1e4  # times their span. It is wider, since a dense spectrum has close pairs by chance
+_TIE_REACH = 20  # times a solver's error, since the matrix itself was computed
+_ENTRY_ERRORS = 4  # that each entry of a data matrix may have
 _GRADED = 1e3  # the ratio between lengths of rows or columns from which small singular values need care
 
 
@@ -22,38 +24,57 @@ def precision_of(values: Any) -> float:
     return SINGLE_EPS if dtype.kind in "fV" and dtype.itemsize <= 4 else EPS
 
 
-def _solver_errors(size: int) -> float:
-    """LAPACK's eigenvalues stay within so many rounding errors of the largest, with a margin of 2 by measurement."""
-    return 6 + size**0.5
+def _solver_error(values: Array, eps: float) -> float:
+    """LAPACK's eigenvalues stay this close to the true ones, with a margin of 2 by measurement."""
+    return eps * (3 * np.abs(values).max() + np.hypot.reduce(values))
 
 
-class Merged(NamedTuple):
-    values: Array
-    erased: float  # the mean over all values of those that became 0, where no negative one showed them to be noise
+class _Runs(NamedTuple):
+    """Sorted values, split wherever two neighbours are far apart."""
+
+    lengths: Array
+    low: Array
+    high: Array
+    room: Array  # to the nearest other run
+
+    def replaced(self, values: Array, chosen: Array, centres: Any) -> Array:
+        centres = np.broadcast_to(centres, chosen.shape)
+        return np.where(np.repeat(chosen, self.lengths), np.repeat(centres, self.lengths), values)
 
 
-def merge_repeated(values: Array, eps: float) -> Merged:
-    """Sorted values, in which each repeated eigenvalue that rounding has split is one number again."""
-    largest = max(-values[0], values[-1])
-    reach = _solver_errors(values.size) * eps * largest
+def _runs(values: Array, reach: float) -> _Runs:
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > reach)
     lengths = np.diff(starts, append=values.size)
     low = values[starts]
     high = values[starts + lengths - 1]
-    span = high - low
     gaps = np.concatenate([[np.inf], low[1:] - high[:-1], [np.inf]])
-    room = np.minimum(gaps[:-1], gaps[1:])
-    size = np.maximum(-low, high)
+    return _Runs(lengths=lengths, low=low, high=high, room=np.minimum(gaps[:-1], gaps[1:]))
 
-    errors = size / (eps * largest or 1)
-    noise_of_squares = (errors >= eps * _FINEST**2) & (errors <= eps * _solver_errors(values.size) ** 2)
-    noise = (low < 0) | (errors >= _FINEST) | noise_of_squares  # the last is for squared singular values
-    zeros = noise & (size <= reach) & (low < span / 2) & (room > _GAP_AROUND_ZEROS * span)
-    ties = (span <= np.minimum(2 * reach, eps**0.5 * size)) & (room > _GAP_AROUND_TIES * span)
 
-    centres = np.where(zeros, 0, _roundest(low, high))
-    erased = np.sum(values[np.repeat(zeros & (low >= 0), lengths)]) / values.size
-    return Merged(values=np.where(np.repeat(zeros | ties, lengths), np.repeat(centres, lengths), values), erased=erased)
+def merge_repeated(values: Array, eps: float) -> Array:
+    """Sorted values, in which each repeated eigenvalue that rounding has split is one number again."""
+    error = _solver_error(values, eps)
+    if values[0] < 0:  # zeros that stayed positive might be real
+        values = _without_noise(values, error, lambda runs: runs.low < 0)
+    runs = _runs(values, _TIE_REACH * error)
+    span = runs.high - runs.low
+    narrow = span <= np.minimum(_TIE_REACH * error, eps**0.5 * np.abs(runs.low))
+    return runs.replaced(values, narrow & (runs.room > _GAP_AROUND_TIES * span), _roundest(runs.low, runs.high))
+
+
+def to_numerical_rank(values: Array, eps: float) -> Array:
+    """Sorted values from 0 up, with 0 for what a solver, or the square of its result, leaves in place of zeros."""
+    for power in (1, 2):
+        error = _solver_error(values ** (1 / power), eps) ** power
+        least = (_FINEST * eps) ** power * values[-1]
+        values = _without_noise(values, error, lambda runs, least=least: runs.high >= least)  # type: ignore[misc]
+    return values
+
+
+def _without_noise(values: Array, error: float, is_noise: Callable[[_Runs], Array]) -> Array:
+    runs = _runs(values, error)
+    size = np.maximum(-runs.low, runs.high)
+    return runs.replaced(values, is_noise(runs) & (size <= error) & (runs.room > _GAP_AROUND_ZEROS * size), 0)
 
 
 def _roundest(low: Array, high: Array) -> Array:
@@ -64,11 +85,12 @@ def _roundest(low: Array, high: Array) -> Array:
 
 def nonzero_singular_values(matrix: Array, eps: float) -> Array:
     """Those that rounding cannot explain. Short rows or columns have small errors, so they are judged by their own."""
-    noise = max(_STORAGE_ERRORS * eps, _solver_errors(min(matrix.shape)) * EPS)
 
     def resolved(part: Array) -> Array:
         values = np.linalg.svd(part, compute_uv=False)  # the Gram matrix would lose half of the digits
-        return values[values > noise * values[0]]
+        # Independent errors in the entries have about the norm of their longest row and column together.
+        lengths = sum(np.linalg.norm(part / (values[0] or 1), axis=axis).max() for axis in (0, 1))
+        return values[values > _ENTRY_ERRORS * eps * lengths * values[0] + _solver_error(values, EPS)]
 
     values = resolved(matrix)
     if values.size in (0, min(matrix.shape)):

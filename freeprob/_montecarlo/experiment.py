@@ -62,6 +62,7 @@ class Experiment:
         least_sizes: Candidates for a verdict's smallest size, given the user's `sizes`. It may refuse those.
         multiples: From the smallest size, the multiples of it that are the default sizes.
         effort: From the smallest size, a factor on the default trials: one, or one for each number.
+        retries: How often a verdict may raise its default trials, where noise leaves it too loose.
         doubts: A bound on what in each mean is not a power series in 1/d.
         remedy: What to do when rounding is too coarse for a verdict.
     """
@@ -75,6 +76,7 @@ class Experiment:
     least_sizes: Callable[[list[int] | None], Sequence[int]] = lambda sizes: doublings(32)
     multiples: Callable[[int], Sequence[int]] = usual_multiples
     effort: Callable[[int], Any] = usual_effort
+    retries: int = 0
     doubts: Callable[[Observed], Any] = lambda seen: 0.0
     remedy: Callable[[], str] = lambda: "pass larger sizes"
 

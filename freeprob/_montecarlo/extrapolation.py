@@ -12,7 +12,7 @@ _LEAST_WEIGHT = 1e-6  # of a size in the fit, which bounds the condition number
 # At the smallest size, a sound series may have a cubic term of this share of its larger fitted one. A bias like
 # d^(−2/3), fitted in 1/d, looks like a share above 0.3.
 _CUBIC_SHARE = 0.1
-_NOISY = 0.5  # the share of an error from which more trials are the way to lower it
+_NOISY = 0.25  # the share of an error from which more trials are the way to lower it
 
 
 class Evidence(NamedTuple):

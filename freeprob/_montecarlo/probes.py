@@ -124,6 +124,7 @@ def smoothing_for(law: Law, name: str, x: ArrayLike | None = None, width: ArrayL
     return Smoothing(x=points, width=widths)
 
 
+@np.errstate(all="ignore")
 def _on_its_own_scales(law: Law) -> Smoothing:
     """A probe for each cell between quantiles, each heavy interval and atom, and each end of the support."""
     low, high = law.support()
@@ -134,10 +135,12 @@ def _on_its_own_scales(law: Law) -> Smoothing:
     cells = np.stack([knots[:-1], knots[1:]], axis=1)[filled]
     spans = np.reshape(law.intervals(), (-1, 2))
     spans = _heaviest(spans, np.diff(law._mass_below(spans.ravel()).reshape(-1, 2)).ravel())
+    rooms = _room_around(law, atoms)
     probes = [
         *((cell.mean(), np.ptp(cell)) for cell in cells),
         *((span.mean(), np.ptp(span) / 2) for span in spans),
-        *zip(atoms, _room_around(law, atoms) / 2, strict=True),
+        *zip(atoms, rooms / 2, strict=True),
+        *((atom, abs(atom) / 2) for atom in atoms[(np.abs(atoms) < rooms / 2) & (atoms != 0)]),  # far from the rest
         *((end, (high - low) / 4) for end in (low, high)),
     ]
     x, width = np.transpose(probes)

@@ -38,6 +38,7 @@ def experiment_of(model: Model) -> Experiment:
         parameters=_indices(shape),
         least_sizes=lambda sizes: [least],
         effort=lambda least: min(usual_effort(least), _MOST_EFFORT),
+        retries=2,  # we cannot know how noisy it is
         doubts=lambda seen: 0.0 if shape is None else _rare_events(seen),
     )
     if not isinstance(sample, Sampler):

@@ -20,6 +20,19 @@ if TYPE_CHECKING:
 _LOOSE = 0.1  # a tolerance above this share of its value is pointed out
 _TOO_LOOSE = 0.3  # of a claim's scale. A wider tolerance decides nothing
 _POOR_FIT = 0.1  # the share of the level that goes to calling a sound fit poor
+_FAR_OFF = 10  # times the drift of the means. No slow convergence explains such a miss
+_ZERO = 1e-12  # of a mean: a prediction this small is 0
+_POOR_FIT_ADVICE = (
+    "The fit is poor: the means do not follow its power series. Raise sizes, the smallest above all, or give "
+    "Model(rate=) the power of 1/d at which the claim converges."
+)
+_ROUNDING_ADVICE = (
+    "Only probes as narrow as the eigenvalues' rounding disagree. Raise the sampler's precision, with float64 or "
+    "squared singular values, or raise verify_law's width."
+)
+_NOISE_ADVICE = f"A tolerance above {_TOO_LOOSE:.0%} of the claim's scale decides nothing. Raise trials."
+_BIAS_ADVICE = _NOISE_ADVICE.replace("trials", "sizes, and then trials")
+_RATE_HINT = "The means are still drifting. If the claim converges more slowly than fitted, give Model(rate=)."
 
 
 class _Caveats(NamedTuple):
@@ -111,6 +124,8 @@ class Verdict:
         ]
         if doubt := self._doubt():
             lines.append(doubt)
+        elif np.any(~agrees) and np.all(agrees | (self._within_drift(1) & self._approaches())):
+            lines.append(_RATE_HINT)
         elif loose:
             lines.append("Some of these comparisons are loose: larger sizes tighten them.")
         return "\n".join(lines)
@@ -119,25 +134,32 @@ class Verdict:
         """Why the verdict is inconclusive, and what to do. One sound row that disagrees settles it."""
         caveats = self._caveats
         disagrees = ~self._agrees()
-        if np.any(disagrees & caveats.fits & caveats.resolved):
+        if np.any(disagrees & (caveats.fits | ~self._within_drift(_FAR_OFF)) & caveats.resolved):
             return None
         if not np.all(caveats.fits):
-            return (
-                f"The fit is poor: the means do not follow a power series in d^-{self.rate:.3g}. Raise sizes, the "
-                "smallest above all, or give Model(rate=) the power at which the claim converges."
-            )
+            return _POOR_FIT_ADVICE
         if disagrees.any():
-            return (
-                "Only probes as narrow as the eigenvalues' rounding disagree. Raise the sampler's precision, with "
-                "float64 or squared singular values, or raise verify_law's width."
-            )
+            return _ROUNDING_ADVICE
         scale = np.maximum(np.abs(self.prediction), caveats.scale)
         # A claim of 0 may have no noise either. Then its scale is what falls to 0, if anything does.
-        scale = np.where(self.prediction == 0, np.maximum(scale, np.abs(self.means[0])), scale)
+        start = np.abs(self.means[0])
+        scale = np.where(np.abs(self.prediction) <= _ZERO * start, np.maximum(scale, start), scale)
         if np.any(too_loose := (self.tolerance > _TOO_LOOSE * scale) & (scale > 0)):
-            remedy = "trials" if np.all(caveats.noisy | ~too_loose) else "sizes, and then trials"
-            return f"A tolerance above {_TOO_LOOSE:.0%} of the claim's scale decides nothing. Raise {remedy}."
+            return _NOISE_ADVICE if np.all(caveats.noisy | ~too_loose) else _BIAS_ADVICE
         return None
+
+    def _needs_trials(self) -> bool:
+        return self._doubt() == _NOISE_ADVICE
+
+    def _within_drift(self, times: float) -> Array:
+        """Whether the prediction is as near to the last mean as so many times the whole drift of the means."""
+        drift = np.abs(self.means - self.means[-1]).max(axis=0)
+        return np.asarray(np.abs(self.prediction - self.means[-1]) <= times * drift)
+
+    def _approaches(self) -> Array:
+        """Whether the means near the prediction by more than their noise, from the smallest size to the largest."""
+        first, last = (np.abs(self.means[row] - self.prediction) for row in (0, -1))
+        return np.asarray(first - last > self.tolerance)
 
     def _on(self, prediction: Array) -> "Verdict":
         freedom = self.trials.min() - 1 if self.freedom is None else self.freedom  # as in a pickle of release 0.1
@@ -150,7 +172,7 @@ class Verdict:
         """The range of the tolerances in words, and whether any is loose. A prediction of 0 has no shares."""
         tolerance = np.ravel(self.tolerance)
         zero = np.ravel(self.prediction) == 0
-        scale = np.ravel(np.maximum(np.abs(self.prediction), np.abs(self.extrapolated)))
+        scale = np.ravel(np.maximum(np.abs(self.prediction), np.abs(self.extrapolated) * ~self._agrees()))
         shares = tolerance[~zero] / scale[~zero]
         parts = [_span(100 * shares, "{:.2g}%"), _span(tolerance[zero], "±{:.2g}")]
         return " and ".join(filter(None, parts)), bool(np.any(shares > _LOOSE))

@@ -23,6 +23,7 @@ from freeprob._shared.checks import Array, count, numbers, require, single, whol
 MAX_DEFAULT_SIZE = 2048
 _TOTAL_SIZE = 8192  # trials × d at the largest size, by default and before the model's effort
 _FEWEST_DEFAULT_TRIALS = 16
+_RETRY_FACTOR = 4  # which halves the noise
 _MOST_EXTRA_TRIALS = 64  # times those at the largest size
 
 
@@ -46,7 +47,8 @@ def verify(
     Args:
         sizes: At least three sizes d. The default is 60, 120, 180 and 240 for a law, and 20, 40, 80 and 160 for
             numbers. A built-in model has its own.
-        trials: The number at the largest size. Smaller sizes get more, in proportion to 1/d.
+        trials: The number at the largest size. Smaller sizes get more, in proportion to 1/d. For your own sampler,
+            the default grows up to 16-fold while noise leaves the verdict inconclusive.
         level: The greatest chance that a true prediction fails, over all of its values together.
 
     >>> import freeprob as fp
@@ -95,16 +97,28 @@ def verdict_on(
             f"over {probes.most_rounding:.0%}; {experiment.remedy()}"
         )
 
+    for _ in range(1 + (experiment.retries if trials is None else 0)):
+        evidence = _evidence(experiment, probes, chosen, limit, offsets, settings)
+        verdict = judge(model.name, probes, claim, evidence, level, model.rate)
+        if not verdict._needs_trials():
+            break
+        chosen = chosen._replace(trials=_RETRY_FACTOR * chosen.trials)
+    return verdict
+
+
+def _evidence(
+    experiment: Experiment, probes: Probes, chosen: Schedule, limit: Array, offsets: Array, settings: Settings
+) -> Evidence:
     found = averages(experiment, chosen.sizes, chosen.trials, settings, probes.of_trials)
     means = found.mean - offsets
-    column = np.reshape(chosen.sizes, (-1, *[1] * claim.ndim))
+    column = np.reshape(chosen.sizes, (-1, *[1] * limit.ndim))
     doubts = (
         offsets * (1 / column + np.abs(offsets) / np.where(limit == 0, 1, np.abs(limit))),  # their own next terms
         experiment.doubts(Observed(d=column, trials=chosen.trials, means=means, reach=found.reach)),
         probes.unseen(column * chosen.trials),
         found.rounding(),
     )
-    evidence = Evidence(
+    return Evidence(
         sizes=chosen.sizes,
         trials=chosen.trials,
         groups=found.groups,
@@ -113,7 +127,6 @@ def verdict_on(
         stderrs=found.stderr,
         doubts=np.hypot.reduce(np.broadcast_arrays(*doubts)),
     )
-    return judge(model.name, probes, claim, evidence, level, model.rate)
 
 
 def _offsets(experiment: Experiment, probes: Probes, limit: Array, sizes: list[int]) -> Array:

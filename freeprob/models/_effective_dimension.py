@@ -24,7 +24,6 @@ from freeprob.models._rounding import exact_size, gaussian_columns, quantiles, r
 EXAMPLE = {"nu": FreePoisson(1), "n": 2, "ell": 8, "gamma": 0.01}
 PRECISIONS = ("float64", "float32")
 _LOG_RANGE = 700.0  # of float64
-_ERASED_SHARE = 1e-4  # of d_eff, which may hang on whether tiny eigenvalues are rounding
 _OTHER_WORK = 6  # the data, the power and the decomposition cost about as much as this many generators
 _GROUPED_EFFORT = 5  # trials that share generators cost about the same at any n
 
@@ -74,11 +73,6 @@ def solved(kernel: Kernel) -> Solution:
             kappa[n == count] = _general_ridge(law, theory.squares(count), ell[n == count], gamma[n == count])
     share = np.minimum(parts_at(law, kappa).shown, 1)
     require("c", c, share <= c * (1 + 1e-9), "at least d_eff/d, since c = p/d and the rank is at most p")
-    if np.any(doubtful := law._erased > _ERASED_SHARE * kappa * share):
-        raise ValueError(
-            f"gamma = {gamma[doubtful].max():g} is so small that it matters whether the least eigenvalues of nu are "
-            "real or rounding; set them to 0 if they are rounding, or give Discrete weights to keep them"
-        )
     return Solution(kappa=kappa, share=share)
 
 

@@ -61,15 +61,23 @@ def ridge_risk(
         covariance: The law ν of the eigenvalues of a row's covariance.
         ratio: Features over samples, d/N.
         ridge: λ ≥ 0. At 0, θ̂ is the least-squares solution of least norm, whose variance is infinite where the rank
-            equals N.
+            equals N. Eigenvalues within rounding of 0 then count as 0.
         signal: E|θ|².
         noise: The variance of ε.
 
     >>> ridge_risk([1], ratio=[0.5, 2], ridge=0).risk.round(12)
     array([1. , 1.5])
     """
-    law, *arrays = checked_regression(covariance, ratio, ridge, signal, noise)
-    ratio, ridge, signal, noise = (array.ravel() for array in arrays)
+    law = checked_spectrum(covariance, "covariance")
+    ranked, *arrays = checked_regression(law, ratio, ridge, signal, noise)
+    ridgeless = arrays[1] == 0
+    parts = np.empty((4, *ridgeless.shape))
+    for spectrum, chosen in ((ranked, ridgeless), (law, ~ridgeless)):
+        parts[:, chosen] = _risk(spectrum, *(array[chosen] for array in arrays))
+    return RidgeRisk(*map(unwrap, parts))
+
+
+def _risk(law: Law, ratio: Array, ridge: Array, signal: Array, noise: Array) -> tuple[Array, ...]:
     rank = 1 - law.cdf(0)
     first, second, missed = np.tile([[rank], [rank], [0.0]], ratio.size)  # without a ridge, and with samples to spare
     slack = np.where(np.abs(1 - ratio * rank) <= 2 * EPS, 0, 1 - ratio * rank)
@@ -84,7 +92,7 @@ def ridge_risk(
         slack[shrunk] = (ridge[shrunk] + ratio[shrunk] * missed[shrunk]) / kappa
     with np.errstate(all="ignore"):
         bias, variance = (np.where(top > 0, top / slack, 0) for top in (signal * missed, noise * ratio * second))
-    return RidgeRisk(*(unwrap(values.reshape(arrays[0].shape)) for values in (bias, variance, first, bias + variance)))
+    return bias, variance, first, bias + variance
 
 
 class Regression(NamedTuple):
@@ -107,6 +115,7 @@ def checked_regression(
 
     law = checked_spectrum(covariance, "covariance")
     sizes = {"ridge": size("ridge", ridge), "signal": size("signal", signal), "noise": size("noise", noise)}
+    law = law if sizes["ridge"].all() else law._of_numerical_rank()
     return Regression(law, *broadcast(ratio=positive("ratio", ratio), **sizes))
 
 

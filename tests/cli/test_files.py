@@ -117,6 +117,9 @@ def test_parquet_columns_that_are_not_numbers_and_a_missing_extra(run, monkeypat
     assert "'kind', holds string and not numbers; pass --columns drop 5" in refusal(run, "predict --data x.parquet")
     assert "row 2, column 6 is missing" in refusal(run, "predict --data x.parquet --columns drop 5")
     assert predicted(run, "--data x.parquet --columns drop kind gaps")[0] == expected(DATA)
+    indexed = pa.table(COLUMNS | {"patient": [7, 3] * 10}, metadata={"pandas": '{"index_columns": ["patient"]}'})
+    pq.write_table(indexed, "indexed.parquet")
+    assert predicted(run, "--data indexed.parquet")[0] == expected(DATA)
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert 'the extra "files"' in refusal(run, "predict --data x.parquet")
 
@@ -139,6 +142,7 @@ def test_freeness_takes_matrices_in_files(run):
     np.save("wide.npy", DATA)
     status, out, _ = run("freeness layers.npz --array a b --degree 3")
     assert (status, "b is b in layers.npz; read 30×30 numbers" in out, "PASSED" in out) == (0, True, True)
+    assert run("freeness a.txt layers.npz --array c --degree 2")[0] == 1
     status, out, _ = run("freeness a.txt a.txt --json --degree 3")
     document = json.loads(out)
     assert (status, document["witness"], document["inputs"][1]["shape"]) == (1, "a B", [30, 30])

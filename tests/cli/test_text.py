@@ -56,6 +56,8 @@ def advised(tmp_path, content):
         CLEAN.replace(",", ", ").replace("\n", ",\n\n,,\n"),
         CLEAN.replace("\n", "\r").replace("-", "−"),
         "# x,y,z\n" + CLEAN.replace("\n", "\n# a, b and c\n"),
+        "# 12 3\n# Date: 2024-01-01 12:00\n" + CLEAN.replace(",", " ") + "# mean 0.1 0.2\n",
+        "#" * 40 + "\n" + CLEAN,
         "# a comment\n" * 300 + CLEAN,
         "refractive index,time,valid\n" + CLEAN,
         ",0,1,2\n" + "".join(f"{k},{line}\n" for k, line in enumerate(CLEAN.split())),
@@ -83,6 +85,9 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         (CLEAN + "1.5,2.5,\n" + CLEAN, "line 4, column 3: '' is a missing value"),
         ("1.5,2.5,\n" + CLEAN, "line 1, column 3: '' is a missing value"),
         ("#DIV/0!\n2.5\n1.5\n", "line 1, column 1"),
+        ("2.5\n#¡VALOR!\n1.5\n", "line 2, column 1"),
+        ("Err:502\n2.5\n1.5\n", "line 1, column 1"),
+        (CLEAN + "#1,2,3\n", "line 4"),
         ("2.5\n#NV\n1.5\n", "line 2, column 1"),
         ("2.5\n#####\n1.5\n", "line 2, column 1"),
         (CLEAN + "#####,2,3\n", "line 4, column 1"),
@@ -116,7 +121,7 @@ def test_skips_settle_an_ambiguity(tmp_path):
 
 @pytest.mark.parametrize("place", [0, 1, 4])
 @pytest.mark.parametrize(
-    "name", ["id", "INDEX", "Label", "target", "class", "Date", "time_stamp", "userId", "Unnamed: 0"]
+    "name", ["id", "INDEX", "Label", "target", "class", "Date", "time_stamp", "userId", "tradeDate", "Unnamed: 0"]
 )
 def test_a_column_that_is_no_feature_is_left_out_unless_it_is_kept(tmp_path, name, place):
     text = with_column(199001 + 7 * np.arange(12) % 5, place, name)
@@ -151,6 +156,11 @@ def test_indices_and_headers_on_two_levels(tmp_path):
 )
 def test_the_flag_that_a_refusal_names_gives_the_clean_table(tmp_path, text):
     assert advised(tmp_path, text) == NORMALS.tolist()
+
+
+def test_a_row_of_units_does_not_hide_the_names(tmp_path):
+    names, rows = with_column([7, 3, 5] * 4, 0, "id").split("\n", 1)
+    assert read(tmp_path, f"{names}\n-,m,s,kg,K\n{rows}") == NORMALS.tolist()
 
 
 def test_a_title_above_skipped_columns(tmp_path):

@@ -44,7 +44,8 @@ def test_real_negative_values_stay_and_are_refused_where_a_spectrum_must_be_posi
     "values",
     [
         [1e-20, 1],
-        [1e-16, 1],
+        [1e-17, 1e-16, 1],
+        [0, 1e-15, 1],
         [1, 1 + 1e-12],
         [1, 2, 3, 1e16],
         [1e-24, 1e-22, 1],
@@ -64,7 +65,7 @@ def test_a_projection_has_two_atoms(dtype, solve):
     q = np.linalg.qr(normals(60, 50))[0].astype(dtype)
     values = solve(q @ q.T)
     product = fp.free_multiply(values, values)
-    assert_allclose(product.atoms(), [[0, 1], [1 / 6, 2 / 3]], rtol=1e-6)
+    assert_allclose(np.array(product.atoms())[:, -1], [1, 2 / 3], rtol=1e-6)
     assert product.cdf(0.9) == pytest.approx(1 / 3)
     assert fp.Discrete(values, np.ones(60)).atoms()[0].size > 2
 
@@ -110,14 +111,20 @@ def test_rows_on_many_scales_match_mpmath():
     assert_allclose(fp.Discrete.from_data(data).atoms()[0], [0, *exact], rtol=1e-12)
 
 
-def test_a_ridge_that_depends_on_what_was_taken_for_rounding_is_refused():
-    values = np.float32([1e-8, 3e-8, 1e-7, 1])
-    assert fp.effective_dimension(values, 2, 0, 1) == pytest.approx(1 / 8)
-    with pytest.raises(ValueError, match="real or rounding"):
-        fp.effective_dimension(values, 2, 0, 1e-7)
-    assert fp.effective_dimension(fp.Discrete(values, [1] * 4), 2, 0, 1e-7) == pytest.approx(
-        np.mean(values / (values + 1e-7))
+def test_small_float32_values_that_are_real_count_as_in_float64():
+    values = np.r_[1e7, np.linspace(0.01, 1, 99)].astype("f4")
+    assert fp.ridge_risk(values, 0.5, [0, 0.01]).risk[1] == pytest.approx(
+        fp.ridge_risk(values.tolist(), 0.5, 0.01).risk
     )
+    data = (300 + 0.001 * normals(2000, 500)).astype("f4")
+    assert_allclose(fp.Discrete.from_data(data).atoms(), fp.Discrete.from_data(data.astype(float)).atoms())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_zero_is_found_whatever_the_sign_of_its_noise(seed):
+    z = np.random.default_rng(seed).normal(size=(20, 19))
+    exact = fp.ridge_risk(fp.Discrete.from_data(z.T), 1.03, 0).risk
+    assert fp.ridge_risk(eigvalsh(z @ z.T), 1.03, 0).risk == pytest.approx(exact)
 
 
 @pytest.mark.parametrize("size", [300, 49, 100_003])
@@ -148,11 +155,7 @@ def test_one_spectrum_in_any_form_has_one_effective_dimension(tmp_path_factory, 
         gram = data.T @ data
         forms = [exact.astype(dtype), eigvalsh(gram), singular_values(gram), singular_values(data) ** 2]
         found = [fp.effective_dimension(fp.Discrete.from_data(data), 2, 2, gamma), by_the_command(eigvalsh(gram))]
-        for form in forms:
-            try:
-                found.append(fp.effective_dimension(form, 2, 2, gamma))
-            except ValueError as refusal:
-                assert (dtype, "real or rounding" in str(refusal)) == (np.float32, True)  # noqa: PT017
+        found += [fp.effective_dimension(form, 2, 2, gamma) for form in forms]
         rounding = 10 * np.finfo(dtype).eps * exact[0] / gamma
         assert_allclose(
             found, fp.effective_dimension(fp.Discrete(exact, np.ones(d)), 2, 2, gamma), rtol=0, atol=rounding

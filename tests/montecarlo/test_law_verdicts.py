@@ -53,6 +53,17 @@ def test_a_wrong_lower_tail_is_seen_at_any_depth(lowest):
     assert not fp.verify(fp.Model(rival, copies_of(law)), trials=64)
 
 
+def test_a_far_spike_hides_no_error_in_an_atom():
+    verdict = fp.verify(fp.Model(fp.Discrete([1, 1e5]), lambda rng, d: np.repeat([1.1, 1e5], d // 2)), trials=8)
+    assert (fails(verdict), verdict.against([1.1, 1e5]).passed) == (True, True)
+
+
+def test_default_trials_grow_for_a_noisy_sampler():
+    model = fp.Model(fp.Uniform(0, 1), lambda rng, d: rng.random(d))
+    assert all(fp.verify(model, seed=seed) for seed in range(5))
+    assert not fp.verify(model, trials=32).conclusive
+
+
 def test_rounding_in_a_sampler_is_not_taken_for_a_wrong_claim():
     law = fp.Discrete(np.geomspace(1e-10, 1, 720))
 

@@ -85,7 +85,7 @@ def test_a_true_claim_of_zero_passes(sample):
 @pytest.mark.parametrize("bias", [lambda d: -(d ** (-2 / 3)), lambda d: 1 / np.log(d), lambda d: 0.01 * (d % 3)])
 def test_means_that_do_not_follow_the_series_are_inconclusive(bias):
     verdict = fp.verify(fp.Model(2, lambda rng, d: 2 + bias(d) + 1e-4 * rng.normal()), trials=32)
-    assert (verdict.passed, verdict.conclusive, verdict.against(3).conclusive) == (False, False, False)
+    assert (verdict.passed, verdict.conclusive, verdict.against(100).conclusive) == (False, False, True)
     assert "The fit is poor" in str(verdict)
 
 
@@ -98,6 +98,13 @@ def test_the_largest_eigenvalue_of_a_goe_converges_at_its_own_rate():
     verdict = fp.verify(fp.Model(2, largest, rate=2 / 3))
     assert (verdict.passed, verdict.against(2.1).passed) == (True, False)
     assert "The fit is poor" in str(fp.verify(fp.Model(2, largest), sizes=[10, 20, 40, 80, 160, 640], trials=6000))
+
+
+def test_a_failure_while_the_means_drift_points_to_the_rate():
+    model = fp.Model(0, lambda rng, d: abs(rng.normal(size=d).mean()))
+    assert "give Model(rate=)" in str(fp.verify(model))
+    assert fp.verify(fp.Model(0, model.sample, rate=1 / 2))
+    assert "rate" not in str(fp.verify(fp.Model(0.6, lambda rng, d: rng.random(d).mean())))
 
 
 def test_rows_are_records():

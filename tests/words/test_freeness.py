@@ -100,6 +100,7 @@ def test_fixed_matrices_get_a_witness_and_its_size():
     assert_asymptotically_free([spiked(rng, a), spiked(rng, b)], degree=4)
     assert fp.freeness_test([spiked(rng, a), spiked(rng, a)], degree=4).witness == "a b"
     assert fp.freeness_test([np.diag([1, -1] * 20), np.diag([1, 1, -1, -1] * 10)], degree=4).witness == "a b a b"
+    assert fp.freeness_test([(np.eye(40) + 0.05 * a).astype("f2")] * 2, degree=2).witness == "a b"
     assert fp.freeness_test([np.eye(40), b], degree=4).pvalue == 1
     verdict = fp.freeness_test([a, a + b], degree=2)
     centred = [m - np.trace(m) / 40 * np.eye(40) for m in (a, a + b)]

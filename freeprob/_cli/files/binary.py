@@ -84,6 +84,7 @@ def _safetensors(path: Path) -> dict[str, _Stored]:
 
 
 _ARRAYS = {".npy": _npy, ".npz": _npz, ".mat": _mat, ".mtx": _mtx, ".safetensors": _safetensors}
+NAMED_SUFFIXES = (".npz", ".mat", ".safetensors")
 SUFFIXES = (*_ARRAYS, ".parquet")
 
 
@@ -111,7 +112,9 @@ def _parquet(path: Path, skip_rows: int, choice: Choice) -> Table:
     types = _from_extra("pyarrow.types")
     with _from_extra("pyarrow.parquet").ParquetFile(path) as file:
         schema = file.schema_arrow
-        selection = choice.select(schema.names, len(schema))
+        indices = (schema.pandas_metadata or {}).get("index_columns", [])
+        places = [k for k, name in enumerate(schema.names) if name in indices]
+        selection = choice.select([schema.names], len(schema), indices=places)
         numeric = (types.is_floating, types.is_integer, types.is_boolean)
         if others := [k for k in selection.kept if not any(test(schema.types[k]) for test in numeric)]:
             found = f"column {others[0] + 1}, {schema.names[others[0]]!r}, holds {schema.types[others[0]]}"
@@ -120,7 +123,7 @@ def _parquet(path: Path, skip_rows: int, choice: Choice) -> Table:
         table = file.read([schema.names[k] for k in selection.kept])
     matrix = np.column_stack([column.to_numpy() for column in table.columns])[skip_rows:]
     matrix = _finite(matrix.astype(float) if matrix.dtype == object else matrix, skip_rows, selection.kept, choice)
-    choice.refuse_row_numbers(matrix, selection, named=True)
+    choice.refuse_row_numbers(matrix, selection)
     return Table(matrix, range(1, skip_rows + 1), selection.left_out)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 
 from tyro.conf import arg
 
-from freeprob._cli.files.binary import SUFFIXES, read_binary
+from freeprob._cli.files.binary import NAMED_SUFFIXES, SUFFIXES, read_binary
 from freeprob._cli.files.columns import Choice, Table
 from freeprob._cli.files.streams import text_of
 from freeprob._cli.files.text import read_text
@@ -80,8 +80,8 @@ class FileFlags:
             self.columns, None if self.skip_columns is None else count("--skip-columns", self.skip_columns, 0)
         )
         try:
-            if array is not None and path.suffix.lower() not in set(SUFFIXES) - {".parquet"}:
-                raise ValueError("a table holds no named arrays, so drop --array; --columns chooses columns")
+            if array is not None and path.suffix.lower() not in NAMED_SUFFIXES:
+                raise ValueError("this format has no named arrays, so drop --array; --columns chooses columns")
             if path.suffix.lower() in SUFFIXES:
                 return Reading(path, read_binary(path, array, skip_rows or 0, choice))
             with text_of(path) as file:
