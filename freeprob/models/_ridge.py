@@ -163,9 +163,12 @@ def experiment(regression: Regression, parts: tuple[str, ...] = PARTS) -> Experi
     """`parts` are the leading fields of `RidgeRisk`. A verdict leaves out the last, which is a sum of two others."""
     law, ratio, ridge, signal, noise = regression
     shape = (len(parts), *ratio.shape)
+    least_bias = _LEAST_BIAS * signal * law.mean()
 
     def predicted(spectrum: CovarianceLike, ratio: Array) -> Array:
-        return np.array(astuple(ridge_risk(spectrum, ratio, ridge, signal=signal, noise=noise))[: len(parts)])
+        values = np.array(astuple(ridge_risk(spectrum, ratio, ridge, signal=signal, noise=noise))[: len(parts)])
+        values[0] *= values[0] > least_bias  # as in a trial
+        return values
 
     def footprint(d: int) -> Footprint:
         samples = int(_sample_counts(d, ratio).max(initial=0).clip(max=2**53))
@@ -177,7 +180,7 @@ def experiment(regression: Regression, parts: tuple[str, ...] = PARTS) -> Experi
 
     def doubts(seen: Observed) -> Array:
         rounding = np.zeros(shape)
-        rounding[0] = _LEAST_BIAS * signal * law.mean()
+        rounding[0] = least_bias
         return rounding
 
     varied = {name: values for name, values in {"signal": signal, "noise": noise}.items() if np.unique(values).size > 1}

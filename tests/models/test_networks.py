@@ -67,14 +67,14 @@ def test_the_fixed_point_is_the_one_that_iteration_reaches():
 
 @pytest.mark.long
 def test_real_jacobians_follow_their_law_and_not_that_of_gaussian_weights():
-    verdict = fp.verify_jacobian(3, "tanh", "orthogonal", variance=0.5, sizes=[24, 48, 96], trials=200)
+    verdict = fp.verify_jacobian(3, "tanh", "orthogonal", variance=0.5, sizes=[24, 48, 96], trials=800)
     assert verdict
     assert verdict.against(fp.jacobian_law(3, "tanh", "gaussian", variance=0.5)).pvalue < 1e-6
 
 
 @pytest.mark.long
 def test_units_that_almost_never_saturate_raise_no_false_alarm():
-    flags = ["--activation", "hard-tanh", "--variance", "0.04", "--sizes", "8", "16", "32", "--trials", "16"]
+    flags = ["--activation", "hard-tanh", "--variance", "0.04", "--sizes", "8", "16", "32", "--trials", "64"]
     assert main(["verify", "--model", "jacobian", *flags]) == 0
 
 

@@ -97,7 +97,7 @@ def test_the_theorem_holds_for_free_generators_and_fails_for_commuting_ones():
         return jax.random.permutation(first, signs(second, d, dtype))
 
     def verdict(draw):
-        options = {"ensemble": Ensemble(draw.__name__, draw), "sizes": [16, 32, 64], "trials": 64}
+        options = {"ensemble": Ensemble(draw.__name__, draw), "sizes": [16, 32, 64], "trials": 128}
         return fp.verify_effective_dimension([1, 3], 4, 2, 0.05, **options)
 
     assert verdict(signed_permutation)

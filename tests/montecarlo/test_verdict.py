@@ -97,7 +97,7 @@ def test_the_largest_eigenvalue_of_a_goe_converges_at_its_own_rate():
 
     verdict = fp.verify(fp.Model(2, largest, rate=2 / 3))
     assert (verdict.passed, verdict.against(2.1).passed) == (True, False)
-    assert "The fit is poor" in str(fp.verify(fp.Model(2, largest), sizes=[10, 20, 40, 80, 160, 640], trials=6000))
+    assert "The fit is poor" in str(fp.verify(fp.Model(2, largest), sizes=[4, 8, 16, 32, 64, 512], trials=512))
 
 
 def test_a_failure_while_the_means_drift_points_to_the_rate():

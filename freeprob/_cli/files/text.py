@@ -181,9 +181,8 @@ def _parse(lines: Iterable[Line], layout: _Layout, selection: Selection, choice:
             bad = [k for k, value in zip(kept, numbers, strict=True) if value is None]
             found = "a missing value" if row[bad[0]].lower() in _MISSING else "not a finite number"
             title = "" if values else f", or pass --skip-rows {number} if the line is a title or header"
-            hint = (
-                f", or pass {choice.advice('drop', bad)}" if len(bad) < len(kept) and width <= layout.width else title
-            )
+            droppable = len(bad) < len(kept) and width <= layout.width
+            hint = f", or pass {choice.advice('drop', bad)}" if droppable else title
             raise ValueError(f"line {number}, column {bad[0] + 1}: {row[bad[0]]!r} is {found}; correct it{hint}")
         values.extend(numbers)  # type: ignore[arg-type]
         for cell in (row[k] for k in kept):
