@@ -21,8 +21,9 @@ class Config:
     """
 
     env: tuple[str, ...] = ("cartpole",)
-    """The training tasks: cartpole, higher-lower, minesweeper, repeat-first, repeat-previous or pendulum, perhaps with
-    -medium or -hard, or module:variable for your own. Each meta-episode draws one."""
+    """The training tasks: cartpole, higher-lower, minesweeper, repeat-first, repeat-previous, pendulum, battleship,
+    concentration, labyrinth-escape or labyrinth-explore, perhaps with -medium or -hard, or module:variable for your
+    own. Each meta-episode draws one."""
     test_env: str | None = None
     """The task to test on, which may be held out. Without it, the first training task."""
     memory: Literal["gru", "s5"] = "gru"

@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from functools import cache
 
-from frp_rl._tasks import control, games
+from frp_rl._tasks import control, games, mazes
 from frp_rl._tasks.task import Task
 
 _LEVELS = ("easy", "medium", "hard")
@@ -15,6 +15,10 @@ _FAMILIES: dict[str, tuple[Callable[..., Task], list[tuple[int, ...]]]] = {
     "repeat-first": (games.repeat_first, [(1,), (8,), (16,)]),
     "repeat-previous": (games.repeat_previous, [(1, 4), (2, 32), (3, 64)]),
     "pendulum": (control.pendulum, [(200,), (150,), (100,)]),
+    "battleship": (games.battleship, [(8,), (10,), (12,)]),
+    "concentration": (games.concentration, [(1, 2), (2, 2), (1, 13)]),
+    "labyrinth-escape": (mazes.escape, [(5,), (7,), (9,)]),
+    "labyrinth-explore": (mazes.explore, [(5,), (7,), (9,)]),
 }
 
 
