@@ -10,7 +10,7 @@ from scipy.special import hyp1f1
 from freeprob._convolution.operations import free_multiply
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
-from freeprob._montecarlo.experiment import DOUBLING, Experiment, Observed, doublings, spectral_footprint
+from freeprob._montecarlo.experiment import DOUBLING, Experiment, Observed, doublings, spectral_footprint, usual_effort
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, positive, require, single
@@ -74,6 +74,7 @@ def attention(beta: float, ratio: float = 1) -> Model:
         rounded=lambda d: attention_law(beta, d / _key_length(d, ratio)),
         least_sizes=least_sizes,
         multiples=lambda least: DOUBLING,  # the bias is large, so a wide span of sizes fits it best
+        effort=lambda least: usual_effort(2 * least),
         doubts=partial(_heavy_tails, kurtosis),
     )
     return built_in(name, experiment)
