@@ -4,19 +4,18 @@ from __future__ import annotations  # so that help() shows short names
 
 from abc import ABC, abstractmethod
 from decimal import Decimal
-from functools import partial
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freeprob._measures.quantiles import invert_cdf, running_sums
 from freeprob._measures.resolvent import Resolvent, invert
 from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
 from freeprob._measures.typed import Mapped, Step, recorded
 from freeprob._shared.checks import Array, finite, numbers, require, unwrap, whole
-from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
+from freeprob._shared.roots import EPS, solve_increasing
 from freeprob._shared.seeds import numpy_generator
 
 MAX_ORDER = 200
@@ -173,7 +172,7 @@ class Law(ABC):
         """P(X ≤ x), atoms included."""
         x = numbers("x", x)
         locations, masses = self.atoms()
-        running = _running_sums(masses)
+        running = running_sums(masses)
         total = running[np.searchsorted(locations, x.ravel(), side="right")] + self._mass_below(x.ravel())
         return unwrap(np.where(x >= self.support()[1], 1.0, np.clip(total, 0, 1).reshape(x.shape)))
 
@@ -181,34 +180,7 @@ class Law(ABC):
         """The least x of the support with cdf(x) ≥ q, for q in [0, 1]."""
         q = numbers("q", q)
         require("q", q, (q >= 0) & (q <= 1), "in [0, 1]")
-        flat, knots = q.ravel(), np.unique(np.append(self.atoms()[0], self.intervals()))
-        after = self.cdf(knots)
-        before = after - self._atom_mass(knots)
-        k = np.searchsorted(after * (1 + 4 * EPS), flat)  # the margin keeps q = 0.8 on the 8th of 10 atoms
-        k[flat == 1] = knots.size - 1
-        x = knots[k]
-        between = (k > 0) & (flat < before[k]) & self._in_intervals((knots[k - 1] + x) / 2)
-        k, level = k[between], flat[between]
-        low, width, base = knots[k - 1], knots[k] - knots[k - 1], after[k - 1]
-
-        def equation(chosen: Array, log_share: Array, which: Array) -> tuple[Array, Array]:
-            """In logarithms, so that a power law at the edge is a straight line."""
-            which = chosen[which]
-            gap, wanted = width[which] * np.exp(log_share), level[which] - base[which]
-            excess = np.maximum(self.cdf(low[which] + gap) - level[which], -wanted)
-            excess[np.abs(excess) <= np.minimum(self._cdf_noise(), 1e-10 * wanted)] = 0
-            return np.log1p(excess / wanted), gap * self.pdf(low[which] + gap) / (excess + wanted)
-
-        # A convolution's cdf is slow, or refused, very close to 0. So look there only for quantiles that are there.
-        roots, left = np.log((level - base) / (before[k] - base)), np.arange(k.size)
-        for top, bottom in pairwise([0, -8, -40, -180, LOG_TINY]):
-            bottoms, index = np.unique(low[left] + width[left] * np.exp(bottom), return_inverse=True)
-            deeper = (level[left] <= self.cdf(bottoms)[index]) if left.size and bottom > LOG_TINY else left < 0
-            here, left = left[~deeper], left[deeper]
-            start = np.clip(roots[here], bottom, top)
-            roots[here] = solve_increasing(partial(equation, here), np.array(bottom), np.array(top), start)
-        x[between] = low + width * np.exp(roots)
-        return unwrap(x.reshape(q.shape))
+        return unwrap(invert_cdf(self, q.ravel()).reshape(q.shape))
 
     def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
         """Independent samples. `rng` is a seed, a NumPy generator or a JAX key."""
@@ -387,14 +359,6 @@ class Law(ABC):
             off_support = at_edge | ~self._in_intervals(x)
             require(name, x, off_support, "off the support (pass z + 0j for the boundary value)")
         return self._reflected(w)
-
-
-def _running_sums(masses: Array) -> Array:
-    """From 0 on. Knuth's two-sum recovers the error of each addition, so k of n equal masses sum to k/n."""
-    sums = np.append(0, np.cumsum(masses))
-    added = np.diff(sums)
-    errors = (sums[:-1] - (sums[1:] - added)) + (masses - added)
-    return sums + np.append(0, np.cumsum(errors))
 
 
 def _representable(k: Array, by_order: list[Any]) -> Any:
