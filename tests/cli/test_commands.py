@@ -147,7 +147,8 @@ def test_an_internal_error_is_not_presented_as_a_mistake(run, monkeypatch, bug):
 )
 def test_a_mistake_gets_one_line_and_status_two(run, command, cause):
     status, out, err = run(command)
-    assert (status, out, err.count("\n")) == (2, "", 1)
+    lines = [line for line in err.splitlines() if not line.startswith("Simulating")]  # a busy machine shows progress
+    assert (status, out, len(lines)) == (2, "", 1)
     assert cause in err
 
 

@@ -57,7 +57,7 @@ def _mat(path: Path) -> dict[str, _Stored]:
     from scipy.io import loadmat, whosmat
 
     def load(name: str) -> Any:
-        return loadmat(path, variable_names=[name])[name]
+        return loadmat(path, variable_names=[name], spmatrix=False)[name]
 
     try:
         listed = whosmat(path)
@@ -71,7 +71,7 @@ def _mtx(path: Path) -> dict[str, _Stored]:
 
     rows, columns, entries, *_ = mminfo(path)
     require_fits("its list of entries", (entries,))
-    return {"": _Stored((rows, columns), partial(mmread, path))}
+    return {"": _Stored((rows, columns), partial(mmread, path, spmatrix=False))}
 
 
 def _safetensors(path: Path) -> dict[str, _Stored]:
