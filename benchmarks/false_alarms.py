@@ -20,7 +20,7 @@ from families import FREE, conjugates, goe, haar, ramp, spiked
 LEVELS = (0.01, 0.05, 0.2)
 RIVALS = ("3% scale", "5% moved", "2% atom", "lower tail")
 QUANTILES = 4000
-TRIALS = {"finite-size": 2048, "ridge": 64}  # fewer than by default, to save time
+TRIALS = {"finite-size": 2048, "ridge": 64, "spectrum": 384}  # fewer than by default, to save time
 N, ELL = np.transpose(GRID)[:, :, None]
 
 

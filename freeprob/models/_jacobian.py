@@ -10,7 +10,7 @@ import numpy as np
 from freeprob._convolution.operations import free_multiply, free_multiply_power
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
-from freeprob._montecarlo.experiment import Experiment, doublings, spectral_footprint
+from freeprob._montecarlo.experiment import Experiment, doublings, spectral_footprint, usual_effort
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import choice, count, finite, positive, require, single
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = {"depth": 3}
 LEAST_VARIANCE = 1e-6
+_SHALLOW_SIZE = 16  # the smallest in a shallow network's verdict, whose sizes then double
+_SHALLOW_EFFORT = 8  # enough to catch a scale that is 3% off
 _WeightName = Literal["orthogonal", "gaussian"]
 Weights = _WeightName | str
 
@@ -107,11 +109,14 @@ def jacobian(
         "function": NAMED[net.activation] if isinstance(net.activation, str) else net.activation,
         "weights": net.weights,
     }
+    # The corrections go with depth/d.
+    least = _SHALLOW_SIZE if 4 * net.depth <= _SHALLOW_SIZE else 32 * math.ceil(net.depth / 8)
     experiment = Experiment(
         jobs=lambda d: [Job(d=d, draw=lambda batch: batch.map(_trial, d=d, **trial))],
         footprint=spectral_footprint,
         limit=lambda: law,
-        least_sizes=lambda sizes: doublings(32 * math.ceil(net.depth / 8)),  # the corrections go with depth/d
+        least_sizes=lambda sizes: doublings(least),
+        effort=lambda least: _SHALLOW_EFFORT if least == _SHALLOW_SIZE else usual_effort(least),
     )
     called = getattr(activation, "__name__", activation)
     scales = f"{net.variance:.3g}, weight variance {net.weight_variance:.3g}, bias variance {net.bias_variance:.3g}"
