@@ -201,7 +201,7 @@ def simulate_attention(
 def verify_attention(beta: float, ratio: float = 1, **options: Any) -> Verdict:
     """Test `attention_law` against real softmax matrices. The options, such as `prediction`, are those of `verify_law`.
 
-    >>> verify_attention(0.5, sizes=[16, 32, 64], trials=32).passed
+    >>> verify_attention(0.5, sizes=[32, 64, 128], trials=256).passed
     True
     """
     return _verify_law(models.attention(beta, ratio), **options)
@@ -247,7 +247,7 @@ def verify_jacobian(
 ) -> Verdict:
     """Test `jacobian_law` against the Jacobians of real networks. The other options are those of `verify_law`.
 
-    >>> verify_jacobian(3, sizes=[16, 32, 64], trials=32).passed
+    >>> verify_jacobian(3, sizes=[16, 32, 64], trials=512).passed
     True
     """
     model = models.jacobian(

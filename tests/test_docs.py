@@ -19,7 +19,7 @@ def blocks(language):
     return {page.name: found for page in PAGES if (found := pattern.findall(page.read_text(encoding="utf-8")))}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("page", blocks("pycon"))
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

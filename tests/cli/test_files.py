@@ -166,7 +166,7 @@ print(*(main(["predict", "--data", name]) for name in sys.argv[1:]))
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_small_files_that_expand_past_the_limit_are_refused_under_a_cap_on_memory(tmp_path):
     side = 20_000

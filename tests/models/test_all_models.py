@@ -38,7 +38,7 @@ def traces(monkeypatch):
     return counts
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @every_model
 def test_the_truth_passes_a_rival_fails_the_seed_fixes_the_draws_and_each_size_is_traced_once(name, traces):
     model = MODELS[name]
@@ -72,7 +72,8 @@ def test_the_accelerator_s_route_gives_the_cpu_s_numbers(name):
 def test_the_sampler_is_plain_jax_that_users_can_build_on(name):
     model = MODELS[name]
     ours, wrapped = (
-        fp.simulate(claim, 16) for claim in (model, fp.Model(model.prediction, fp.Sampler(model.sample.draw)))
+        fp.simulate(claim, 16, trials=768)
+        for claim in (model, fp.Model(model.prediction, fp.Sampler(model.sample.draw)))
     )
     allowed = 4.5 * np.hypot(ours.stderr, wrapped.stderr) + 1e-12
     assert np.all(np.abs(wrapped.mean - ours.mean) <= allowed)

@@ -19,7 +19,7 @@ def copies_of(law):
     return lambda rng, d: law.ppf((np.arange(d) + rng.random(d)) / d)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_far_spike_hides_no_error_in_the_bulk_or_in_itself(tmp_path):
     verdict = fp.verify_law(fp.free_add([1] * 31 + [1000], fp.Semicircle()), trials=64)
     assert verdict
@@ -78,7 +78,7 @@ def test_rounding_in_a_sampler_is_not_taken_for_a_wrong_claim():
     assert "Raise the sampler's precision" in str(turned("f4"))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_fault_in_the_simplification_fails_the_verdict(monkeypatch):
     def laws():
         total = fp.free_add([0, 1, 3], [2, 3, 5])

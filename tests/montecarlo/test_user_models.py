@@ -52,6 +52,7 @@ CLAIMS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", CLAIMS)
 def test_a_true_claim_passes_and_one_five_percent_off_fails(name):
     model = fp.Model(*CLAIMS[name])

@@ -69,6 +69,7 @@ def test_a_killed_run_resumes_to_the_same_bits_and_a_second_process_is_refused(f
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing(run, finished, monkeypatch, capsys):
     *_, good, last = RunFolder(run).checkpoints()
     kept = good.read_bytes()
@@ -88,6 +89,7 @@ def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing(run, finished, monkey
     assert_identical(run, finished)
 
 
+@pytest.mark.long
 def test_mistakes_are_refused_and_change_nothing(run, finished, capsys):
     assert "ell = 2, not 1" in refusal(capsys, *FLAGS, "--ell", 1, "--out", run)
     assert "fits no whole n" in refusal(capsys, *FLAGS, "--ell", 3, "--out", run)
