@@ -3,7 +3,9 @@ from ._config import Config as Config
 from ._evaluation import Evaluation as Evaluation
 from ._evaluation import evaluate as evaluate
 from ._meta import MetaEnv as MetaEnv
+from ._own_memory import Memory as Memory
 from ._ppo import Trainer as Trainer
 from ._run import train as train
 from ._tasks import make_task as make_task
+from ._tasks.gymnax import from_gymnax as from_gymnax
 from ._tasks.task import Task as Task

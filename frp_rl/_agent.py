@@ -1,7 +1,7 @@
 """The actor and critic, and the distribution of actions."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -11,6 +11,7 @@ from jax import Array
 from frp_rl._config import Config
 from frp_rl._memories import GRU, S5, Linear
 from frp_rl._meta import ActionSpace
+from frp_rl._own_memory import Memory, OwnLayer
 
 
 class Policy(NamedTuple):
@@ -41,7 +42,7 @@ class Policy(NamedTuple):
 
 class Agent(eqx.Module):
     encoder: list[Linear]
-    memory: GRU | S5
+    memory: GRU | S5 | OwnLayer
     actor: list[Linear]
     critic: list[Linear]
     log_std: Array
@@ -49,24 +50,30 @@ class Agent(eqx.Module):
     def __init__(self, key: Array, config: Config, inputs: int, actions: int) -> None:
         keys, width = jax.random.split(key, 4), config.width
         self.encoder = _layers(keys[0], [inputs, *config.encoder, width], 2**0.5, 2**0.5)
-        self.memory = (
-            GRU(keys[1], width) if config.memory == "gru" else S5(keys[1], width, config.s5_layers, config.s5_steps)
-        )
+        self.memory = _memory(keys[1], config)
         self.actor = _layers(keys[2], [width, *config.head, actions], 2, 0.01)
         self.critic = _layers(keys[3], [width, *config.head, 1], 2, 1)
         self.log_std = jnp.zeros(())
 
-    def step(self, state: Array, inputs: Array, start: Array, space: ActionSpace) -> tuple[Array, Policy, Array]:
+    def step(self, state: Any, inputs: Array, start: Array, space: ActionSpace) -> tuple[Any, Policy, Array]:
         state, features = self.memory.step(state, jax.nn.leaky_relu(_apply(self.encoder, inputs)), start)
         return state, *self._heads(features, space)
 
-    def sequence(self, state: Array, inputs: Array, starts: Array, space: ActionSpace) -> tuple[Policy, Array]:
+    def sequence(self, state: Any, inputs: Array, starts: Array, space: ActionSpace) -> tuple[Policy, Array]:
         return self._heads(self.memory.sequence(state, jax.nn.leaky_relu(_apply(self.encoder, inputs)), starts), space)
 
     def _heads(self, features: Array, space: ActionSpace) -> tuple[Policy, Array]:
         head = space.turn(_apply(self.actor, features))
         used = space.used(head.shape[-1])
         return Policy(head, self.log_std, used, space.continuous[..., None]), _apply(self.critic, features)[..., 0]
+
+
+def _memory(key: Array, config: Config) -> GRU | S5 | OwnLayer:
+    if isinstance(config.memory, Memory):
+        return OwnLayer(key, config.memory, config.width)
+    if config.memory == "gru":
+        return GRU(key, config.width)
+    return S5(key, config.width, config.s5_layers, config.s5_steps, config.s5_frequencies)
 
 
 def _layers(key: Array, widths: list[int], gain: float, last_gain: float) -> list[Linear]:

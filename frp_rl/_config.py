@@ -2,12 +2,24 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
+import frp_rl
 from freeprob._shared.checks import choice, count, finite, require, single
+from frp_rl._presets import PRESETS, tuning
 
 MapName = Literal["haar", "tiling", "padding", "identity"]
-PresetName = Literal["smoke", "laptop", "paper"]
+SamplerName = Literal["haar", "qr", "permutation", "gaussian", "hadamard-1", "hadamard-2", "hadamard-3"]
+if TYPE_CHECKING:
+    from freeprob.ensembles import Ensemble
+
+    TaskChoice = str | frp_rl.Task
+    MemoryChoice = Literal["gru", "s5"] | frp_rl.Memory
+    SamplerChoice = SamplerName | Ensemble
+else:  # the commands make their flags from these types, and a flag can give only a name
+    TaskChoice = str
+    MemoryChoice = Literal["gru", "s5"]
+    SamplerChoice = SamplerName
 _MAY_BE_ZERO = ("seed", "resample_every", "entropy_weight", "value_weight", "discount", "gae_lambda")
 _MOST = {"d": 1024, "words": 2**16, "ell": 16, "width": 4096, "s5_layers": 64, "discount": 1, "gae_lambda": 1}
 
@@ -16,17 +28,20 @@ _MOST = {"d": 1024, "words": 2**16, "ell": 16, "width": 4096, "s5_layers": 64, "
 class Config:
     """The settings of a run. The defaults are the preset `laptop`, and follow the method as the talk describes it.
 
+    In place of a name, `env` and `test_env` take a `Task`, `memory` a `Memory`, and `sampler` a real
+    `freeprob.ensembles.Ensemble`.
+
     >>> Config.preset("paper", ell=4).generators
     4
     """
 
-    env: tuple[str, ...] = ("cartpole",)
+    env: tuple[TaskChoice, ...] = ("cartpole",)
     """The training tasks: cartpole, higher-lower, minesweeper, repeat-first, repeat-previous, pendulum, battleship,
     concentration, labyrinth-escape or labyrinth-explore, perhaps with -medium or -hard, or module:variable for your
     own. Each meta-episode draws one."""
-    test_env: str | None = None
+    test_env: TaskChoice | None = None
     """The task to test on, which may be held out. Without it, the first training task."""
-    memory: Literal["gru", "s5"] = "gru"
+    memory: MemoryChoice = "gru"
     """The recurrent layer."""
     seed: int = 0
     """It fixes the whole run."""
@@ -38,7 +53,8 @@ class Config:
     n: int | None = None
     """The number of generators. It follows from words and ell, and is only checked."""
     d: int | None = None
-    """The size of the generators. Without it, the largest observation's length, and at least 4."""
+    """The size of the generators, to which a longer observation is projected down. Without it, the largest
+    observation's length, and at least 4."""
     keep: int | None = None
     """How many leading coordinates of the projected observation the agent sees. Without it, all."""
     sigma: float = math.sqrt(2)
@@ -46,12 +62,12 @@ class Config:
     action_map: bool = True
     """Whether each meta-episode draws a Haar map of the logits, or of a continuous action."""
     trials: int = 4
-    """Trials in a meta-episode, all from one initial state."""
+    """Trials in a meta-episode, all from one initial state unless fresh_trials is on."""
     normalise: bool = True
     """Whether observations and rewards are divided by the task's units. Reported returns never are."""
 
-    sampler: Literal["haar", "qr"] = "haar"
-    """qr is the release's sampler, which omits the sign correction."""
+    sampler: SamplerChoice = "haar"
+    """How the generators are drawn. qr is the release's sampler, which omits the sign correction."""
     resample_every: int = 1
     """Updates between draws of the generators. 0 freezes them, as in the release."""
     reward_input: bool = True
@@ -102,6 +118,15 @@ class Config:
     test_every: int = 40
     """Updates between tests."""
 
+    blind: bool = False
+    """Whether the agent's observations are zeros, in training and tests. It shows what can be earned without them."""
+    fresh_trials: bool = False
+    """Whether each trial has its own initial state, so that only what is learnt of the maps carries over."""
+    value_scale: float | None = None
+    """The critic predicts the return times this. Without it, 0.02 with normalise, and otherwise 1."""
+    s5_frequencies: Literal["hippo", "zero"] = "hippo"
+    """Where the frequencies of S5's modes start: at those of HiPPO-LegS, or at 0."""
+
     def __post_init__(self) -> None:
         for field in fields(self):
             object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name), field.type))
@@ -127,27 +152,41 @@ class Config:
         return round(self.words ** (1 / self.ell))
 
     @property
-    def tested(self) -> str:
-        """The name of the test task."""
+    def tested(self) -> TaskChoice:
+        """The test task, as it was given."""
         return self.test_env or self.env[0]
 
     @staticmethod
     def preset(name: str, **changes: Any) -> "Config":
-        """The preset "smoke" (seconds), "laptop" (minutes) or "paper" (the release's sizes and switches)."""
-        return replace(PRESETS[choice("preset", name, PRESETS)], **changes)
+        """The preset "smoke" (seconds), "laptop" (minutes), "tuned" or "paper" (the release's sizes and switches).
+
+        "tuned" is "laptop", except where that does not learn: on Repeat Previous, and with S5 on Mine Sweeper.
+
+        >>> Config.preset("tuned", env="repeat-previous").discount
+        0.0
+        """
+        config = Config(**PRESETS[choice("preset", name, PRESETS)] | changes)
+        return replace(config, **tuning(config.env, config.memory) | changes) if name == "tuned" else config
+
+
+def name_of(part: Any) -> str:
+    """Of a task, memory or sampler, whether it was given by name or as an object."""
+    return part if isinstance(part, str) else part.name
 
 
 def _checked(name: str, value: Any, kind: Any) -> Any:
     """The value as its field's type. Every number is positive, unless it is listed."""
     options = get_args(kind)
-    if get_origin(kind) is Literal:
-        return choice(name, value, options)
     if get_origin(kind) is tuple:
         return tuple(
             _checked(name, item, options[0]) for item in (value if isinstance(value, list | tuple) else [value])
         )
-    if options:
+    if type(None) in options:
         return None if value is None else _checked(name, value, options[0])
+    if name in ("env", "test_env", "memory", "sampler") and not isinstance(value, str):
+        return _own_part(name, value)
+    if get_origin(kind) is Literal:
+        return choice(name, value, options)
     if kind in (str, bool):
         if not isinstance(value, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, got {value!r}")
@@ -161,34 +200,12 @@ def _checked(name: str, value: Any, kind: Any) -> Any:
     return single(name, number)
 
 
-PRESETS = {
-    "smoke": Config(width=16, head=(16,), s5_layers=1, updates=6, envs=8, steps=32, minibatches=2, test_every=3),
-    "laptop": Config(),
-    "paper": Config(
-        d=64,
-        action_map=False,
-        trials=16,
-        normalise=False,
-        sampler="qr",
-        resample_every=0,
-        reward_input=False,
-        test_sigma=1.0,
-        width=256,
-        encoder=(128,),
-        head=(128, 128),
-        s5_layers=4,
-        s5_steps=(0.001, 0.1),
-        updates=228,
-        steps=1024,
-        epochs=30,
-        minibatches=8,
-        learning_rate=5e-5,
-        anneal=False,
-        discount=0.99,
-        gae_lambda=1.0,
-        value_weight=1.0,
-        entropy_weight=0.0,
-        test_map="tiling",
-        test_every=1,
-    ),
-}
+def _own_part(name: str, value: Any) -> Any:
+    from freeprob import ensembles
+
+    kind = {"memory": frp_rl.Memory, "sampler": ensembles.Ensemble}.get(name, frp_rl.Task)
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a name or an instance of {kind.__name__}, got {value!r}")
+    # A built-in ensemble goes by its name, so that its runs open without it.
+    named = [ensembles.permutation, ensembles.gaussian, *map(ensembles.hadamard, (1, 2, 3))]
+    return "haar" if value == ensembles.orthogonal else name_of(value) if value in named else value

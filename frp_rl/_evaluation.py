@@ -13,11 +13,13 @@ from jax import Array, lax
 from freeprob._shared.checks import count
 from freeprob._shared.table import format_table
 from frp_rl._agent import Agent, Policy
-from frp_rl._config import Config
-from frp_rl._meta import MAX_ENTRIES, MetaEnv
+from frp_rl._config import Config, name_of
+from frp_rl._maps import MAX_ENTRIES
+from frp_rl._meta import MetaEnv
 from frp_rl._ppo import Trainer, mean_return, roll_out, single_precision, start_actors
 from frp_rl._storage import DamagedCheckpoint, RunFolder
-from frp_rl._tasks import make_task
+from frp_rl._tasks import as_task
+from frp_rl._tasks.task import Task
 
 WINDOW = 64, 1024  # the environments and steps of the paper's MER
 
@@ -36,6 +38,7 @@ class Evaluation:
         mer: The paper's statistic: the mean return of the meta-episodes that end within 64 × 1024 steps.
             Where none does the paper counts 0, and this is None.
         mmer: The greatest such value during training, or None if that used another task or map, or this wipes memory.
+        blind: Whether the agent was trained and tested with zeros for observations.
     """
 
     env: str
@@ -54,6 +57,7 @@ class Evaluation:
     chance_length: float
     mer: float | None
     mmer: float | None
+    blind: bool = False
 
     def __str__(self) -> str:
         columns = {"trial": np.arange(len(self.trial_returns)) + 1, "return": self.trial_returns}
@@ -62,6 +66,7 @@ class Evaluation:
         chance = self.chance * len(self.trial_returns)
         lines = [
             f"{self.env} after {self.updates} updates: {self.episodes} meta-episodes under the {self.map} map"
+            + ", blind" * self.blind
             + ", with memory wiped between trials" * self.wipe_memory,
             format_table(columns, rough=("stderr",)),
             f"total {self.total_return:.3f} ± {self.total_stderr:.3f}, by chance {chance:.3f}",
@@ -80,10 +85,11 @@ def evaluate(
     folder: str | PathLike[str],
     map: str | None = None,
     *,
-    env: str | None = None,
+    env: str | Task | None = None,
     episodes: int = 1024,
     seed: int = 0,
     wipe_memory: bool = False,
+    config: Config | None = None,
 ) -> Evaluation:
     """Test the latest checkpoint of a run, with frozen weights and sampled actions.
 
@@ -93,42 +99,61 @@ def evaluate(
             keep = k). The default is the run's `test_map`.
         env: The default is the run's test task. Any task that fits the agent's sizes serves.
         wipe_memory: Start every trial as if it were the first, which removes what was learnt in context.
+        config: The one that trained the run. It is needed only if it holds objects of your own, which a file cannot.
     """
-    episodes, key = count("episodes", episodes, 2, 2**16), jax.random.key(count("seed", seed, 0, 2**31 - 1))
+    episodes = count("episodes", episodes, 2, 2**16)
+    key = jax.random.key(count("seed", seed, 0, 2**31 - 1))
     run = RunFolder(folder)
-    config = run.read_config()
+    config = config or run.read_config()
+    run.require_same(config)
     try:
         state, history = run.read_checkpoint(jax.eval_shape(Trainer(config).init, 0))
     except DamagedCheckpoint as error:
         raise ValueError(f"{error}; train again in that folder, to resume from the one before") from None
-    usual = config.tested, config.test_map
-    env, map = env or usual[0], map or usual[1]
-    tester, agent = Tester(config, env, map), jax.tree.map(jnp.asarray, state.agent)
-    if episodes * (tester.env.inputs * tester.env._length + tester.env.actions**2 + config.trials) > MAX_ENTRIES:
+    env, map = env or config.tested, map or config.test_map
+    tester = Tester(config, env, map)
+    agent = jax.tree.map(jnp.asarray, state.agent)
+    if episodes * (tester.env.inputs * tester.env._maps.length + tester.env.actions**2 + config.trials) > MAX_ENTRIES:
         raise ValueError(f"{episodes:,} episodes would hold over {MAX_ENTRIES:,} numbers; evaluate fewer")
     returns, lengths = np.asarray(jax.jit(partial(tester.trials, count=episodes, wipe=wipe_memory))(agent, key), float)
-    chance = np.asarray(jax.jit(partial(tester.trials, None, count=episodes))(key), float).mean(axis=(1, 2))
-
-    def estimate(values: Any) -> tuple[Any, Any]:
-        return values.mean(axis=0).tolist(), (values.std(axis=0, ddof=1) / episodes**0.5).tolist()
-
-    gain = estimate(returns[:, 1:].mean(axis=1) - returns[:, 0]) if config.trials > 1 else (None, None)
+    by_chance = np.asarray(jax.jit(partial(tester.trials, None, count=episodes))(key), float)
     mer, ended = (0, 0) if wipe_memory else jax.jit(tester.mer)(agent, key)
-    tests = [row["test_mer"] for row in history if row.get("test_episodes") and (env, map) == usual and not wipe_memory]
-    by_trial = *estimate(returns), lengths.mean(axis=0).tolist(), *estimate(returns.sum(axis=1)), *gain
-    rest = *chance.tolist(), float(mer) if ended else None, max(tests, default=None)
-    return Evaluation(env, map, episodes, wipe_memory, len(history), *by_trial, *rest)
+    as_in_training = (env, map) == (config.tested, config.test_map) and not wipe_memory
+    gains = returns[:, 1:].mean(axis=1) - returns[:, 0] if config.trials > 1 else None
+
+    def stderr(values: Any) -> Any:
+        return (values.std(axis=0, ddof=1) / episodes**0.5).tolist()
+
+    return Evaluation(
+        env=name_of(env),
+        map=map,
+        episodes=episodes,
+        wipe_memory=wipe_memory,
+        updates=len(history),
+        trial_returns=returns.mean(axis=0).tolist(),
+        trial_stderrs=stderr(returns),
+        trial_lengths=lengths.mean(axis=0).tolist(),
+        total_return=returns.sum(axis=1).mean().item(),
+        total_stderr=stderr(returns.sum(axis=1)),
+        gain=None if gains is None else gains.mean().item(),
+        gain_stderr=None if gains is None else stderr(gains),
+        chance=by_chance[0].mean().item(),
+        chance_length=by_chance[1].mean().item(),
+        mer=float(mer) if ended else None,
+        mmer=max((row["test_mer"] for row in history if row.get("test_episodes") and as_in_training), default=None),
+        blind=config.blind,
+    )
 
 
 class Tester:
-    def __init__(self, config: Config, name: str, map_name: str) -> None:
-        known = [make_task(other) for other in (*config.env, config.tested)]
+    def __init__(self, config: Config, task: str | Task, map_name: str) -> None:
+        known = [as_task(other) for other in (*config.env, config.tested)]
         trained = MetaEnv(known, config)
-        config = replace(config, d=trained._d, action_map=config.action_map and map_name == "haar")
-        self.env, self._config = MetaEnv([make_task(name)], config, known), config
+        self._config = replace(config, d=trained._maps.d, action_map=config.action_map and map_name == "haar")
+        self.env = MetaEnv([as_task(task)], self._config, known)
         if self.env.actions > trained.actions:
-            raise ValueError(f"{name} has {self.env.actions} actions, but the agent has {trained.actions}")
-        self._maps = partial(self.env._test_maps, map_name)
+            raise ValueError(f"{name_of(task)} has {self.env.actions} actions, but the agent has {trained.actions}")
+        self._maps = partial(self.env._maps.for_test, map_name)
         jax.eval_shape(partial(self._maps, count=1), jax.random.key(0))  # refuses a map that does not fit
 
     def mer(self, agent: Agent, key: Array) -> tuple[Array, Array]:

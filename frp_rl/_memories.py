@@ -104,10 +104,9 @@ class _S5Block(eqx.Module):
     value: Linear
     gate: Linear
 
-    def __init__(self, key: Array, width: int, steps: tuple[float, float]) -> None:
-        keys, root = jax.random.split(key, 6), np.sqrt(np.arange(width) + 0.5)
-        lower = np.tril(np.outer(root, root), -1)  # HiPPO-LegS has the normal part −1/2 + lowerᵀ − lower
-        self.frequency = jnp.asarray(np.linalg.eigvalsh(1j * (lower.T - lower))[width // 2 :])
+    def __init__(self, key: Array, width: int, steps: tuple[float, float], frequencies: str) -> None:
+        keys = jax.random.split(key, 6)
+        self.frequency = _hippo_frequencies(width) if frequencies == "hippo" else jnp.zeros(width // 2)
         self.log_decay = jnp.full(width // 2, np.log(0.5))
         self.log_step = jax.random.uniform(keys[0], (width // 2,), minval=np.log(steps[0]), maxval=np.log(steps[1]))
         self.b = jax.random.normal(keys[1], (width, 2, width // 2)) / (2 * width) ** 0.5
@@ -126,13 +125,19 @@ class _S5Block(eqx.Module):
         return u + self.value(g) * jax.nn.sigmoid(self.gate(g))
 
 
+def _hippo_frequencies(width: int) -> Array:
+    root = np.sqrt(np.arange(width) + 0.5)
+    lower = np.tril(np.outer(root, root), -1)  # HiPPO-LegS has the normal part −1/2 + lowerᵀ − lower
+    return jnp.asarray(np.linalg.eigvalsh(1j * (lower.T - lower))[width // 2 :])
+
+
 class S5(eqx.Module):
     """Diagonal state-space blocks (Smith and others, 2023) whose states can be reset (Lu and others, 2023)."""
 
     blocks: list[_S5Block]
 
-    def __init__(self, key: Array, width: int, layers: int, steps: tuple[float, float]) -> None:
-        self.blocks = [_S5Block(k, width, steps) for k in jax.random.split(key, layers)]
+    def __init__(self, key: Array, width: int, layers: int, steps: tuple[float, float], frequencies: str) -> None:
+        self.blocks = [_S5Block(k, width, steps, frequencies) for k in jax.random.split(key, layers)]
 
     def initial(self, count: int) -> Array:
         return jnp.zeros((count, len(self.blocks), len(self.blocks[0].d)))

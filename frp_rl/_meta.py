@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-import freeprob as fp
-from freeprob._shared.checks import choice
+from freeprob import haar_orthogonal
+from freeprob._shared.checks import count as checked_count
 from frp_rl._config import Config
+from frp_rl._maps import Maps, shortening
+from frp_rl._tasks import as_task
 from frp_rl._tasks.task import Task
-
-MAX_ENTRIES = 2**29  # in one array
+from frp_rl._trees import renewed, select
 
 
 class ActionSpace(NamedTuple):
@@ -38,7 +39,7 @@ class MetaState(NamedTuple):
     space: ActionSpace
     task: Array
     observation_map: Array  # M_o, on observations padded to the longest
-    first: Any  # every task's initial state and observation
+    first: Any  # every task's initial state, and the observation, for the current trial
     states: Any
     trial: Array
     step: Array
@@ -59,6 +60,7 @@ class MetaEnv:
     A meta-episode draws a task, an observation map M_o = σ·T₂·λ(w)·T₁ and a Haar action map M_a, and keeps them for
     `config.trials` trials. The agent sees M_o·observation, its last action as M_aᵀ·action, the last reward, and flags
     for a new trial and a new meta-episode. An action is a row of length `actions`: one-hot for a discrete task.
+    T₁ pads an observation with zeros to d, or projects a longer one down by a fixed matrix.
 
     A learner reads `state.inputs`, clears its memory where `state.start` holds, passes its logits or means through
     `map_actions`, samples from the result, and calls `step`. That returns the next state and an outcome with `reward`,
@@ -81,81 +83,78 @@ class MetaEnv:
     """
 
     def __init__(self, tasks: Sequence[Task], config: Config, others: Sequence[Task] = ()) -> None:
-        self._tasks, self._config = tuple(tasks), config
-        longest, self.actions = (
-            max(getattr(t, size) for t in (*tasks, *others)) for size in ("observations", "actions")
-        )
-        self._length, self._d = max(task.observations for task in tasks), config.d or max(longest, 4)
-        self._keep = config.keep or self._d
-        if max(longest, self._keep) > self._d:
-            culprit = f"an observation of length {longest}" if longest > self._d else f"keep = {self._keep}"
-            raise ValueError(f"{culprit} is larger than d = {self._d}; raise d")
-        if config.words * self._d**2 > MAX_ENTRIES:
-            raise ValueError(f"{config.words:,} words at d = {self._d} are over {MAX_ENTRIES:,} numbers; lower either")
-        self.inputs = self._keep + self.actions + 2 + config.reward_input
+        self._tasks = tuple(map(as_task, tasks))
+        if not self._tasks:
+            raise ValueError("tasks must hold at least one task")
+        self._config = config
+        known = [*self._tasks, *map(as_task, others)]
+        lengths = {task.observations for task in self._tasks}
+        self._maps = Maps(config, longest=max(lengths), longest_known=max(task.observations for task in known))
+        self._shortenings = {length: shortening(length, self._maps.d) for length in lengths if length > self._maps.d}
+        self.actions = max(task.actions for task in known)
+        self.inputs = self._maps.keep + self.actions + 2 + config.reward_input
 
     def word_maps(self, key: Array) -> Array:
         """M_o for every word in new generators. Pass it to `reset` and `step`; running episodes keep their own."""
-        config, d = self._config, self._d
-        if config.sampler == "haar":
-            generators = fp.haar_orthogonal(key, d, config.generators)
-        else:
-            generators = lax.map(lambda x: jnp.linalg.qr(x)[0], jax.random.normal(key, (config.generators, d, d)))
-        words = fp.positive_words(config.generators, config.ell)
-        return config.sigma * fp.evaluate_words(generators, words, self._length)[:, : self._keep]
-
-    def _test_maps(self, name: str, key: Array, count: int) -> Array:
-        """Maps in place of words, for a single task."""
-        length, keep, scale = self._length, self._keep, self._config.test_sigma or self._config.sigma
-        if choice("the map", name, ("haar", "tiling", "padding", "identity")) == "haar":
-            return scale * lax.map(
-                lambda k: fp.haar_orthogonal(k, self._d)[:keep, :length], jax.random.split(key, count)
-            )
-        if keep < length or (name == "identity" and keep != length):
-            need = "" if name == "identity" else "at least "
-            raise ValueError(f"the {name} map needs training with keep = {need}{length}, but the agent sees {keep}")
-        copies = keep // length if name == "tiling" else 1
-        tiled = np.tile(np.eye(length), (copies, 1)) * scale / copies**0.5
-        return jnp.asarray(np.pad(tiled, ((0, keep - len(tiled)), (0, 0))))[None]
+        return self._maps.of_words(key)
 
     def reset(self, key: Array, maps: Array, count: int) -> MetaState:
         """Start `count` meta-episodes."""
-        return self._begin(key, maps[jax.random.randint(jax.random.fold_in(key, 0), (count,), 0, len(maps))])
+        maps = _checked("maps", maps, (None, self._maps.keep, self._maps.length), "as word_maps gives")
+        chosen = jax.random.randint(jax.random.fold_in(key, 0), (checked_count("count", count),), 0, len(maps))
+        return self._begin(key, maps[chosen])
 
     def _begin(self, key: Array, observation_maps: Array) -> MetaState:
-        count, (_, task_key, action_key, reset_key) = len(observation_maps), jax.random.split(key, 4)
+        count = len(observation_maps)
+        _, task_key, action_key, reset_key = jax.random.split(key, 4)
         task = jax.random.randint(task_key, (count,), 0, len(self._tasks))
-        action_map = fp.haar_orthogonal(action_key, self.actions, count) if self._config.action_map else None
-        space = ActionSpace(action_map, self._of(task, "actions"), self._of(task, "continuous"))
-        states, seen = zip(*(jax.vmap(t.reset)(jax.random.split(reset_key, count)) for t in self._tasks), strict=True)
-        first, zeros, yes = (states, self._observed(seen, task)), jnp.zeros(count, int), jnp.ones(count, bool)
-        inputs = self._inputs(observation_maps, first[1], jnp.zeros((count, self.actions)), zeros, yes, yes)
-        return MetaState(inputs, yes, space, task, observation_maps, first, states, zeros, zeros)
+        action_map = haar_orthogonal(action_key, self.actions, count) if self._config.action_map else None
+        states, observation = self._initial(reset_key, task)
+        zeros, yes = jnp.zeros(count, int), jnp.ones(count, bool)
+        return MetaState(
+            inputs=self._inputs(observation_maps, observation, jnp.zeros((count, self.actions)), zeros, yes, yes),
+            start=yes,
+            space=ActionSpace(action_map, self._of(task, "actions"), self._of(task, "continuous")),
+            task=task,
+            observation_map=observation_maps,
+            first=(states, observation),
+            states=states,
+            trial=zeros,
+            step=zeros,
+        )
+
+    def _initial(self, key: Array, task: Array) -> tuple[Any, Array]:
+        keys = jax.random.split(key, len(task))
+        states, seen = zip(*(jax.vmap(t.reset)(keys) for t in self._tasks), strict=True)
+        return states, self._observed(seen, task)
 
     def map_actions(self, state: MetaState, outputs: Array) -> Array:
         """M_a·outputs. Past the task's own actions, a logit is −∞ and a mean is 0."""
+        outputs = _checked("outputs", outputs, (len(state.task), self.actions), "with a row for each environment")
         unused = jnp.where(state.space.continuous[:, None], 0, -jnp.inf)
         return jnp.where(state.space.used(self.actions), state.space.turn(outputs), unused)
 
     def step(self, state: MetaState, action: Array, key: Array, maps: Array) -> tuple[MetaState, Outcome]:
         """Act in every environment. Those whose meta-episode ends draw a new one from `maps`."""
+        hint = "with a row for each environment, such as jax.nn.one_hot(choices, env.actions)"
+        action = _checked("action", action, (len(state.task), self.actions), hint)
         step_key, reset_key = jax.random.split(key)
         state, outcome = self._advance(state, action, step_key)
-
-        def restarted() -> MetaState:
-            return select(outcome.ended, self.reset(reset_key, maps, len(action)), state)
-
-        return lax.cond(outcome.ended.any(), restarted, lambda: state), outcome
+        return renewed(outcome.ended, lambda: self.reset(reset_key, maps, len(action)), state), outcome
 
     def _advance(self, state: MetaState, action: Array, key: Array) -> tuple[MetaState, Outcome]:
-        keys, rows, task = jax.random.split(key, len(action)), jnp.arange(len(action)), state.task
+        count, task = len(action), state.task
+        keys = jax.random.split(key, count)
         results = [
             jax.vmap(t.step)(own, action[:, : t.actions] if t.continuous else action[:, : t.actions].argmax(1), keys)
             for t, own in zip(self._tasks, state.states, strict=True)
         ]
         states, seen, rewards, dones = zip(*results, strict=True)
-        reward = jnp.array(rewards, float)[task, rows]
-        done = jnp.array(dones, bool)[task, rows] | (state.step + 1 >= self._of(task, "max_steps"))
+        reward = jnp.array(rewards, float)[task, jnp.arange(count)]
+        done = jnp.array(dones, bool)[task, jnp.arange(count)] | (state.step + 1 >= self._of(task, "max_steps"))
+        if self._config.fresh_trials:
+            unused_key = jax.random.fold_in(key, count)
+            state = state._replace(first=renewed(done, lambda: self._initial(unused_key, task), state.first))
         states, observation = select(done, state.first, (states, self._observed(seen, task)))
         signal = reward / self._of(task, "reward_unit") if self._config.normalise else reward
         last = action if state.space.map is None else jnp.sum(state.space.map * action[:, :, None], axis=1)
@@ -174,15 +173,30 @@ class MetaEnv:
         return jnp.asarray(np.array([getattr(t, attribute) for t in self._tasks]))[task]
 
     def _observed(self, seen: Sequence[Array], task: Array) -> Array:
-        padded = jnp.array([jnp.pad(own, ((0, 0), (0, self._length - own.shape[1]))) for own in seen], float)
         unit = self._of(task, "observation_unit")[:, None] if self._config.normalise else 1
-        return padded[task, jnp.arange(len(task))] / unit
+        return jnp.array([self._fitted(own) for own in seen], float)[task, jnp.arange(len(task))] / unit
+
+    def _fitted(self, observations: Array) -> Array:
+        length = observations.shape[1]
+        if length in self._shortenings:
+            return observations @ self._shortenings[length]
+        return jnp.pad(observations, ((0, 0), (0, self._maps.length - length)))
 
     def _inputs(self, maps: Array, observation: Array, action: Array, signal: Array, *flags: Array) -> Array:
-        projected = jnp.sum(maps * observation[:, None], axis=2)
+        projected = jnp.zeros(maps.shape[:2]) if self._config.blind else jnp.sum(maps * observation[:, None], axis=2)
         return jnp.column_stack([projected, action, *[signal] * self._config.reward_input, *flags])
 
 
-def select(where: Array, chosen: Any, other: Any) -> Any:
-    """Rows of the first pytree where `where` holds, and of the second elsewhere."""
-    return jax.tree.map(lambda a, b: jnp.where(where.reshape(-1, *[1] * (a.ndim - 1)), a, b), chosen, other)
+def _checked(name: str, value: Any, shape: tuple[int | None, ...], hint: str) -> Array:
+    """As an array of real numbers. None in the shape stands for any positive length."""
+    try:
+        array = jnp.asarray(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be an array of real numbers, got a {type(value).__name__}") from None
+    if jnp.iscomplexobj(array):
+        raise TypeError(f"{name} must be an array of real numbers, got {array.dtype}")
+    expected = tuple(max(len(array), 1) if size is None and array.ndim else size for size in shape)
+    if array.shape != expected:
+        wanted = ", ".join(str(size or "any") for size in shape)
+        raise ValueError(f"{name} must have the shape ({wanted}), {hint}; got {array.shape}")
+    return array

@@ -11,13 +11,17 @@ from jax import Array, lax
 
 from frp_rl._agent import Agent
 from frp_rl._config import Config
-from frp_rl._meta import MAX_ENTRIES, ActionSpace, MetaEnv, MetaState
-from frp_rl._tasks import make_task
+from frp_rl._maps import MAX_ENTRIES
+from frp_rl._meta import ActionSpace, MetaEnv, MetaState
+from frp_rl._tasks import as_task
+from frp_rl._trees import rows_of
+
+_NORMALISED_VALUE_SCALE = 0.02  # the value of 50 typical rewards is then 1
 
 
 class Actors(NamedTuple):
     envs: MetaState
-    memory: Array
+    memory: Any
     earned: Array  # so far in each meta-episode
 
 
@@ -82,16 +86,20 @@ class Trainer:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._env = MetaEnv([make_task(name) for name in config.env], config, [make_task(config.tested)])
-        layers = config.s5_layers if config.memory == "s5" else 1
-        each = (
-            self._env.inputs + self._env.actions**2 * config.action_map + 4 * layers * config.width / config.minibatches
-        )
-        if config.envs * config.steps * each > MAX_ENTRIES:
-            raise ValueError(f"a rollout would hold over {MAX_ENTRIES:,} numbers; lower envs or steps")
+        self._env = MetaEnv([as_task(task) for task in config.env], config, [as_task(config.tested)])
+        self._require_room(seeds=1)
         gradient_steps = config.updates * config.epochs * config.minibatches
         rate = optax.linear_schedule(config.learning_rate, config.learning_rate * (not config.anneal), gradient_steps)
         self._optimiser = optax.chain(optax.clip_by_global_norm(config.max_grad_norm), optax.adam(rate, eps=1e-5))
+
+    def _require_room(self, seeds: int) -> None:
+        config, env = self._config, self._env
+        layers = config.s5_layers if config.memory == "s5" else 1
+        each_step = env.inputs + env.actions**2 * config.action_map + 4 * layers * config.width / config.minibatches
+        rollout = config.envs * config.steps * each_step
+        if seeds * max(rollout, config.words * env._maps.d**2) > MAX_ENTRIES:
+            remedy = "envs or steps" if seeds == 1 else "--batch"
+            raise ValueError(f"an update would hold over {MAX_ENTRIES:,} numbers; lower {remedy}")
 
     def init(self, seed: Any) -> TrainState:
         """A new agent and its environments. The seed takes the place of `config.seed`."""
@@ -114,7 +122,7 @@ class Trainer:
 
         def descend(learner: tuple[Agent, Any], chosen: Array) -> tuple[tuple[Agent, Any], Any]:
             batch = jax.tree.map(lambda values: values[:, chosen], (rollout, advantages))
-            return self._gradient_step(*learner, before.memory[chosen], *batch)
+            return self._gradient_step(*learner, rows_of(before.memory, chosen), *batch)
 
         orders = jax.random.permutation(order_key, jnp.tile(jnp.arange(config.envs), (config.epochs, 1)), 1, True)
         learner, (losses, entropies) = lax.scan(
@@ -131,7 +139,7 @@ class Trainer:
 
     def _advantages(self, rollout: Rollout, last_value: Array) -> Array:
         config = self._config
-        weight = 0.02 if config.normalise else 1  # the value of 50 typical rewards is then 1
+        weight = config.value_scale or (_NORMALISED_VALUE_SCALE if config.normalise else 1)
 
         def earlier(later: tuple[Array, Array], now: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
             (advantage, next_value), (signal, value, ended) = later, now
@@ -148,7 +156,7 @@ class Trainer:
         change, optimiser = self._optimiser.update(gradient, optimiser)
         return (optax.apply_updates(agent, change), optimiser), measures
 
-    def _loss(self, agent: Agent, memory: Array, old: Rollout, advantages: Array) -> tuple[Array, Array]:
+    def _loss(self, agent: Agent, memory: Any, old: Rollout, advantages: Array) -> tuple[Array, Array]:
         config, (policy, value) = self._config, agent.sequence(memory, old.inputs, old.start, old.space)
         target, near = old.value + advantages, old.value + jnp.clip(value - old.value, -config.clip, config.clip)
         value_loss = jnp.maximum((value - target) ** 2, (near - target) ** 2).mean() / 2

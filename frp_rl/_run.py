@@ -1,25 +1,28 @@
-"""A whole run, which can be stopped at any moment."""
+"""Whole runs, which can be stopped at any moment."""
 
 import io
 import math
 import sys
 import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import jax
 
 from freeprob._shared.progress import progress_bar
-from frp_rl._config import Config
+from frp_rl._config import Config, name_of
 from frp_rl._evaluation import Tester
 from frp_rl._files import write_file
 from frp_rl._ppo import Trainer, TrainState, single_precision, stream
 from frp_rl._storage import DamagedCheckpoint, History, RunFolder
+from frp_rl._trees import together
 
 CHECKPOINT_SECONDS = 15.0
 
 
-@single_precision()
 def train(config: Config, folder: str | PathLike[str], *, progress: bool = True) -> list[dict[str, Any]]:
     """Train into `folder`, or resume the same run there, and return the metrics of every update.
 
@@ -31,39 +34,79 @@ def train(config: Config, folder: str | PathLike[str], *, progress: bool = True)
     ...     len(metrics), len(frp_rl.evaluate(folder, "tiling", episodes=16).trial_returns)
     (6, 4)
     """
-    trainer, run = Trainer(config), RunFolder(folder)
+    outcome = train_seeds({folder: config}, progress=progress)[folder]
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+@single_precision()
+def train_seeds(configs: Mapping[Any, Config], *, progress: bool) -> dict[Any, History | Exception]:
+    """Train runs that differ only in their seeds as one batch. Each folder gets its metrics, or what stopped it."""
+    config = next(iter(configs.values()))
+    trainer = Trainer(config)
     tester = Tester(config, config.tested, config.test_map)
-    update, test = jax.jit(trainer.update), jax.jit(tester.mer)
-    with run.claimed(config):
-        state, history = _resume(run, trainer, config.seed)
-        saved_at = time.monotonic()
-        with progress_bar("Training", config.updates - len(history), progress) as advance:
-            for number in range(len(history) + 1, config.updates + 1):
-                following, metrics = update(state)
-                if number % config.test_every == 0 or number == config.updates:
-                    metrics["test_mer"], metrics["test_episodes"] = test(following.agent, stream(state.key, 2, number))
-                row = {"update": number, "steps": number * config.envs * config.steps}
-                row |= {name: value.item() for name, value in metrics.items()}
-                if bad := [name for name in ("loss", *row) if not math.isfinite(row[name])]:
-                    _save(run, state, history)
-                    raise FloatingPointError(
-                        f"the {bad[0]} is {row[bad[0]]} at update {number}, so the run has stopped; check the task's "
-                        "rewards and observations, or lower learning_rate in a new folder"
-                    )
-                state = following
-                history.append(row)
-                if time.monotonic() - saved_at >= CHECKPOINT_SECONDS or number in (1, config.updates):
-                    _save(run, state, history)
-                    saved_at = time.monotonic()
-                advance(1)
-        run.write_metrics(history)
-        write_file(run.path / "curve.png", _curve(config, history))
-    return history
+    jax.eval_shape(trainer.init, 0)  # refuses a user's faulty part before a folder is claimed for it
+    update = together(trainer.update)
+    test = together(lambda state: tester.mer(state.agent, stream(state.key, 2, state.update)))
+    outcomes, runs = dict[Any, History | Exception](), dict[Any, _Run]()
+    with ExitStack() as stack:
+        for path, own in configs.items():
+            try:
+                stack.enter_context((folder := RunFolder(path)).claimed(own))
+                runs[path] = _Run(own, folder, *_resume(folder, trainer, own.seed), saved_at=time.monotonic())
+            except (ValueError, OSError) as error:
+                outcomes[path] = error
+        done = min((len(run.history) for run in runs.values()), default=config.updates)
+        advance = stack.enter_context(progress_bar("Training", config.updates - done, progress))
+        for number in range(done + 1, config.updates + 1):
+            if not (due := {path: run for path, run in runs.items() if len(run.history) == number - 1}):
+                continue
+            states, metrics = zip(*update([(run.state,) for run in due.values()]), strict=True)
+            if number % config.test_every == 0 or number == config.updates:
+                for row, tested in zip(metrics, test([(state,) for state in states]), strict=True):
+                    row["test_mer"], row["test_episodes"] = tested
+            for path, state, row in zip(due, states, metrics, strict=True):
+                try:
+                    runs[path].record(state, row)
+                except FloatingPointError as error:
+                    outcomes[path] = error
+            advance(1)
+        return outcomes | {path: run.finished() for path, run in runs.items() if path not in outcomes}
 
 
-def _save(run: RunFolder, state: TrainState, history: History) -> None:
-    run.write_checkpoint(state, history)
-    run.write_metrics(history)
+@dataclass
+class _Run:
+    config: Config
+    folder: RunFolder
+    state: TrainState
+    history: History
+    saved_at: float
+
+    def record(self, state: TrainState, metrics: dict[str, Any]) -> None:
+        number = len(self.history) + 1
+        row = {"update": number, "steps": number * self.config.envs * self.config.steps}
+        row |= {name: value.item() for name, value in metrics.items()}
+        if bad := [name for name in ("loss", *row) if not math.isfinite(row[name])]:
+            self._save()
+            raise FloatingPointError(
+                f"the {bad[0]} is {row[bad[0]]} at update {number}, so the run has stopped; check the task's "
+                "rewards and observations, or lower learning_rate in a new folder"
+            )
+        self.state = state
+        self.history.append(row)
+        if time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS or number in (1, self.config.updates):
+            self._save()
+
+    def _save(self) -> None:
+        self.saved_at = time.monotonic()
+        self.folder.write_checkpoint(self.state, self.history)
+        self.folder.write_metrics(self.history)
+
+    def finished(self) -> History:
+        self.folder.write_metrics(self.history)
+        write_file(self.folder.path / "curve.png", _curve(self.config, self.history))
+        return self.history
 
 
 def _resume(run: RunFolder, trainer: Trainer, seed: int) -> tuple[TrainState, History]:
@@ -81,12 +124,14 @@ def _resume(run: RunFolder, trainer: Trainer, seed: int) -> tuple[TrainState, Hi
 def _curve(config: Config, history: History) -> bytes:
     from freeprob._shared.canvas import COLOURS, new_figure
 
-    title = f"{', '.join(config.env)}: {config.memory.upper()}, ell = {config.ell}, seed {config.seed}"
+    agent = "blind " * config.blind + name_of(config.memory).upper()
+    title = f"{', '.join(map(name_of, config.env))}: {agent}, ell = {config.ell}, seed {config.seed}"
     figure, (axes,) = new_figure(1, title)
-    trained, tested = [row for row in history if row["episodes"]], [row for row in history if row.get("test_episodes")]
-    axes.plot([r["steps"] for r in trained], [r["train_mer"] for r in trained], color=COLOURS[0], lw=0.8, label="train")
-    label = f"test on {config.tested}, {config.test_map} map"
-    axes.plot([r["steps"] for r in tested], [r["test_mer"] for r in tested], "o-", color=COLOURS[1], ms=3, label=label)
+    trained = {row["steps"]: row["train_mer"] for row in history if row["episodes"]}
+    tested = {row["steps"]: row["test_mer"] for row in history if row.get("test_episodes")}
+    label = f"test on {name_of(config.tested)}, {config.test_map} map".replace("$", r"\$")
+    axes.plot(list(trained), list(trained.values()), color=COLOURS[0], lw=0.8, label="train")
+    axes.plot(list(tested), list(tested.values()), "o-", color=COLOURS[1], ms=3, label=label)
     axes.set(xlabel="environment steps", ylabel=f"return of {config.trials} trials (MER)")
     axes.legend(frameon=False)
     figure.savefig(buffer := io.BytesIO(), format="png")

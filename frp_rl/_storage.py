@@ -2,9 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from filelock import FileLock, Timeout
 from frp_rl._config import Config
 from frp_rl._files import (
     FORMAT_VERSION,
+    migrated,
     read_document,
     require_version,
     stored_config,
@@ -25,6 +25,7 @@ from frp_rl._files import (
 )
 
 History = list[dict[str, Any]]
+_METRICS_VERSION = 1
 
 
 class DamagedCheckpoint(ValueError):
@@ -51,24 +52,30 @@ class RunFolder:
         with lock:
             if not (self.path / "config.json").exists():
                 write_document(self.path / "config.json", {"config": stored_form(config)})
-            stored = asdict(self.read_config())
-            if changes := [f"{k} = {stored[k]}, not {v}" for k, v in asdict(config).items() if stored[k] != v]:
-                raise ValueError(f"{self.path} holds a run with {'; '.join(changes)}. Choose another folder")
+            self.require_same(config)
             for draft in self.path.glob(".checkpoint-*.draft"):  # from a process that was killed
                 draft.unlink()
             yield
 
+    def require_same(self, config: Config) -> None:
+        stored = self._read_settings()
+        if changes := [f"{k} = {stored[k]}, not {v}" for k, v in stored_form(config).items() if stored[k] != v]:
+            raise ValueError(f"{self.path} holds a run with {'; '.join(changes)}. Choose another folder")
+
     def read_config(self) -> Config:
+        return self._read_settings(stored_config)
+
+    def _read_settings(self, build: Callable[[Any], Any] = dict) -> Any:
         if not (self.path / "config.json").is_file():
             raise ValueError(f"{self.path} is not a run: it has no config.json")
-        return read_document(self.path / "config.json", lambda document: stored_config(document["config"]))
+        return read_document(self.path / "config.json", lambda document: build(_settings_in(document)))
 
     def checkpoints(self) -> list[Path]:
         return sorted(self.path.glob(f"checkpoint-{'[0-9]' * 10}.npz"))
 
     def write_checkpoint(self, state: Any, history: History) -> None:
         """It holds the metrics and settings too, so that they cannot disagree. The one before it is kept."""
-        fields = {"format_version": FORMAT_VERSION, "config": stored_form(self.read_config()), "metrics": history}
+        fields = {"format_version": FORMAT_VERSION, "config": self._read_settings(), "metrics": history}
         notes = json.dumps(fields).encode()
         np.savez(buffer := io.BytesIO(), notes=np.frombuffer(notes, np.uint8), **_by_name(_without_keys(state)))
         write_file(self.path / f"checkpoint-{len(history):010}.npz", buffer.getvalue())
@@ -76,7 +83,7 @@ class RunFolder:
             path.unlink()
 
     def write_metrics(self, history: History) -> None:
-        lines = (json.dumps({"format_version": FORMAT_VERSION} | row) + "\n" for row in history)
+        lines = (json.dumps({"format_version": _METRICS_VERSION} | row) + "\n" for row in history)
         write_file(self.path / "metrics.jsonl", "".join(lines).encode())
 
     def read_checkpoint(self, like: Any) -> tuple[Any, History]:
@@ -92,7 +99,7 @@ class RunFolder:
             raise DamagedCheckpoint(f"{paths[-1]} is damaged ({error})") from None
         try:
             require_version(version)
-            if stored_config(notes["config"]) != self.read_config():
+            if _settings_in(notes) != self._read_settings():
                 raise ValueError("it was trained with other settings than config.json now has")
         except (ValueError, KeyError) as error:
             raise ValueError(f"cannot use {paths[-1]}: {error}") from None
@@ -101,6 +108,10 @@ class RunFolder:
                 raise ValueError(f"{paths[-1]} does not fit config.json and its tasks, at {name}")
         leaves = [_as(leaf, arrays[name]) for name, leaf in _by_name(like).items()]
         return jax.tree.unflatten(jax.tree.structure(like), leaves), history
+
+
+def _settings_in(document: Any) -> dict[str, Any]:
+    return migrated(document["config"], document["format_version"])
 
 
 def _is_key(leaf: Any) -> bool:

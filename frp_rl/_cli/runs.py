@@ -10,30 +10,38 @@ import frp_rl
 from freeprob._shared.command import early_value
 from freeprob._shared.flags import Maybe, Switch
 from freeprob._shared.output import print_document
-from frp_rl._config import PRESETS, Config, MapName, PresetName
+from frp_rl._config import Config, MapName
+from frp_rl._presets import PRESETS, PresetName
 
 
 def train_command(arguments: list[str]) -> Any:
     """The preset supplies the other flags' defaults, so it is read first."""
-    defaults = PRESETS.get(early_value(arguments, "--preset"), PRESETS["laptop"])
+    defaults = Config(**PRESETS.get(early_value(arguments, "--preset"), {}))
+    flags = [word.partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")]
+    given = {flag.removeprefix("__").removeprefix("no_") for flag in flags}
 
     @dataclass(frozen=True)
     class Train:
         """Train an agent, or resume the same run in the same folder, and test it.
 
-        Example: frp-rl train --preset laptop --env cartpole --memory gru --ell 2 --seed 0 --out runs/first
+        Example: frp-rl train --env cartpole --memory gru --ell 2 --seed 0 --out runs/first
         """
 
         out: Path
         """The folder for the configuration, metrics, checkpoints and learning curve."""
-        preset: PresetName = "laptop"
-        """The defaults of the other flags: for seconds, for minutes, or the sizes and switches of the release."""
+        preset: Maybe[PresetName] = None
+        """The defaults of the other flags: smoke takes seconds, laptop minutes, and paper has the sizes and switches
+        of the release. Without it, tuned, which is laptop with changes for Repeat Previous and S5 on Mine Sweeper."""
         json: FlagCreatePairsOff[Switch] = False
         """Print JSON in place of the table."""
         config: Annotated[Config, arg(name="")] = defaults
 
         def run(self) -> int:
-            frp_rl.train(self.config, self.out)
+            from frp_rl._files import default_preset
+
+            preset = self.preset or default_preset(self.out / "config.json")
+            changes = {name: value for name, value in vars(self.config).items() if name in given}
+            frp_rl.train(Config.preset(preset, **changes), self.out)
             return Evaluate(self.out, json=self.json).run()
 
     return Train

@@ -12,8 +12,9 @@ from tyro.conf import FlagCreatePairsOff, Positional, arg
 from freeprob._shared.checks import count, positive, single
 from freeprob._shared.flags import Maybe, Switch
 from freeprob._shared.output import print_document
-from frp_rl._config import Config, PresetName
-from frp_rl._sweep.grid import LIST_SETTINGS, expand, read_grids
+from frp_rl._config import Config
+from frp_rl._presets import PresetName
+from frp_rl._sweep.grid import LIST_SETTINGS, batches, expand, read_grids
 
 
 def _axis(name: str, kind: Any) -> Any:
@@ -41,9 +42,11 @@ class Sweep:
     grid: Maybe[Path] = None
     """A TOML file of settings."""
     preset: Maybe[PresetName] = None
-    """The defaults of the other settings. Without it, laptop."""
+    """The defaults of the other settings. Without it, tuned."""
     workers: Maybe[int] = None
     """The number of local processes. The default is one for each GPU, or else for each core."""
+    batch: int = 1
+    """How many seeds of one setting a process trains at once. A GPU is nearly idle with one."""
     scheduler: Maybe[str] = None
     """The address of a Dask scheduler, whose workers take the place of local processes."""
     timeout: float = 10
@@ -57,56 +60,64 @@ class Sweep:
     def run(self) -> int:
         import jax
 
-        from frp_rl._sweep import workers
+        from frp_rl._files import default_preset
         from frp_rl._sweep.cost import core_seconds
-        from frp_rl._sweep.results import unfinished
+        from frp_rl._sweep.results import MANIFEST, unfinished
 
         if self.scheduler == "":
             raise ValueError("--scheduler needs an address, such as tcp://host:8786")
         if self.scheduler and self.workers is not None:
             raise ValueError("--workers counts local processes, so it does not go with --scheduler")
-        flags = {
-            name: value for name, value in (vars(self.axes) | {"preset": self.preset}).items() if value is not None
-        }
-        configs = expand([grid | flags for grid in (read_grids(self.grid) if self.grid else [{}])])
+        if self.workers is not None:
+            count("--workers", self.workers, 1, 1024)
+        settings = vars(self.axes) | {"preset": self.preset}
+        flags = {name: value for name, value in settings.items() if value is not None}
+        grids = [grid | flags for grid in (read_grids(self.grid) if self.grid else [{}])]
+        configs = expand(grids, default_preset(self.out / MANIFEST))
         waiting = unfinished(self.out, configs, record=False)
-        given = None if self.workers is None else count("--workers", self.workers, 1, 1024)
         with jax.default_device("cpu"):  # this also refuses, before any run starts, settings that do not fit a task
-            seconds = sum(core_seconds(replace(config, seed=0)) for config in waiting.values())
+            groups = [list(group.values()) for group in batches(waiting, count("--batch", self.batch))]
+            seconds = sum(core_seconds(replace(group[0], seed=0), len(group)) for group in groups)
         done, hours = len(configs) - len(waiting), float(f"{seconds / 3600:.2g}")
         plan = f"{len(configs)} runs, {done} finished. The rest need roughly {hours:,g} hours of one CPU core"
         failed: dict[str, str] = {}
         if waiting and not self.dry_run:
             print(plan, file=sys.stderr)
-            processes = given or workers.default_workers()
-            timeout = single("--timeout", positive("--timeout", self.timeout))
-            pool = (
-                workers.cluster_workers(self.scheduler, timeout) if self.scheduler else workers.local_workers(processes)
-            )
-            with pool as submit:
-                waiting, start = unfinished(self.out, configs, record=True), time.monotonic()
-                for number, (name, error) in enumerate(workers.execute(self.out, waiting, submit), 1):
-                    left = timedelta(
-                        seconds=round((time.monotonic() - start) * (len(waiting) - number) / max(number, processes))
-                    )
-                    outcome = f"FAILED: {error}" if error else "finished"
-                    print(f"{number}/{len(waiting)}, about {left} left. {name} {outcome}", file=sys.stderr)
-                    failed |= {name: error} if error else {}
+            failed = self._execute(configs)
             done = len(configs) - len(failed)
         if self.json:
             estimate = {"core_seconds": round(seconds)} if self.dry_run else {}
             print_document("sweep", {"runs": len(configs), "finished": done, "failed": failed} | estimate)
         else:
-            lines = [f"{name} failed: {error}" for name, error in failed.items()]
-            print(
-                *lines, plan if self.dry_run else f"{done} of {len(configs)} runs are finished in {self.out}", sep="\n"
-            )
+            for name, error in failed.items():
+                print(f"{name} failed: {error}")
+            print(plan if self.dry_run else f"{done} of {len(configs)} runs are finished in {self.out}")
         return int(bool(failed))
+
+    def _execute(self, configs: list[Config]) -> dict[str, str]:
+        """Run those that are unfinished, and say why any failed."""
+        from frp_rl._sweep import workers
+        from frp_rl._sweep.results import unfinished
+
+        processes = self.workers or workers.default_workers()
+        timeout = single("--timeout", positive("--timeout", self.timeout))
+        pool = workers.cluster_workers(self.scheduler, timeout) if self.scheduler else workers.local_workers(processes)
+        failed = {}
+        with pool as submit:
+            waiting = unfinished(self.out, configs, record=True)
+            start = time.monotonic()
+            for number, (name, error) in enumerate(workers.execute(self.out, batches(waiting, self.batch), submit), 1):
+                pace = (time.monotonic() - start) / max(number, min(processes * self.batch, len(waiting)))
+                left = timedelta(seconds=round(pace * (len(waiting) - number)))
+                outcome = f"FAILED: {error}" if error else "finished"
+                print(f"{number}/{len(waiting)}, about {left} left. {name} {outcome}", file=sys.stderr)
+                failed |= {name: error} if error else {}
+        return failed
 
 
 @dataclass(frozen=True)
 class Report:
-    """Print Table 1 for a sweep: test returns over seeds, beside chance, with an interval for FRP minus RP.
+    """Print Table 1 for a sweep: test returns over seeds, beside chance and blind agents, and FRP minus RP.
 
     Example: frp-rl report runs/sweep --format markdown
     """
@@ -124,7 +135,7 @@ class Report:
 
     def run(self) -> int:
         from frp_rl._sweep.report import render, table
-        from frp_rl._sweep.results import MANIFEST, read_sweep, write_summary
+        from frp_rl._sweep.results import MANIFEST, is_summary, read_sweep, write_summary
 
         runs = read_sweep(self.sweep)
         missing = [name for name, run in runs.items() if run.result is None]
@@ -133,12 +144,15 @@ class Report:
         if self.summary:
             if self.summary.suffix != ".json" or self.summary.name in (MANIFEST, "config.json", "result.json"):
                 raise ValueError(f"--summary needs a .json name that runs and sweeps do not use, got {self.summary}")
-            if self.summary.exists() and not self.summary.read_bytes().startswith(b'{"format_version": 1, "runs"'):
+            if self.summary.exists() and not is_summary(self.summary):
                 raise ValueError(f"{self.summary} exists and is not a summary; choose another name")
             write_summary(self.summary, runs)
         rows = table(runs.values(), self.compare)
-        if any(row["ell"] > 1 and row["seeds"] and row["frp_minus_rp"] is None for row in rows):
+        sighted = table([run for run in runs.values() if not run.config.blind], self.compare)
+        if any(row["frp_minus_rp"] is None for row in sighted if row["ell"] > 1 and row["seeds"]):
             print("FRP minus RP needs runs at ell = 1 with the same seeds and other settings", file=sys.stderr)
+        if any(row["uninformative"] for row in rows):
+            print("An uninformative row is not shown to beat blind agents, which see no projection", file=sys.stderr)
         if missing:
             names = ", ".join(missing[:20]) + " and more, which --json lists" * (len(missing) > 20)
             print(f"{len(missing)} of {len(runs)} runs are missing; the same sweep resumes {names}", file=sys.stderr)

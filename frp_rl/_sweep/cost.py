@@ -24,10 +24,13 @@ def _operations_a_second() -> float:
 
 
 @cache
-def core_seconds(config: Config) -> float:
+def core_seconds(config: Config, seeds: int) -> float:
+    """For a batch of that many seeds."""
     Tester(config, config.tested, config.test_map)
-    env = Trainer(config)._env
+    trainer = Trainer(config)
+    trainer._require_room(seeds)
+    env = trainer._env
     agent = jax.eval_shape(lambda: Agent(jax.random.key(0), config, env.inputs, env.actions))
     operations = (6 * config.epochs + 2) * sum(leaf.size for leaf in jax.tree.leaves(agent))
     step = _SLOWDOWN * operations / _operations_a_second() + _STEP_SECONDS
-    return _COMPILATION_SECONDS + config.updates * config.envs * config.steps * step
+    return _COMPILATION_SECONDS + seeds * config.updates * config.envs * config.steps * step

@@ -8,20 +8,29 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from freeprob._shared.checks import Array
 from freeprob._shared.table import format_table
-from frp_rl._config import Config
+from frp_rl._config import Config, name_of
+from frp_rl._statistics import LEVEL, beats, interval, interval_text, mean_and_error, number_text
 from frp_rl._sweep.results import Run
 
-LEVEL, RESAMPLES, LEAST_SEEDS = 0.95, 20_000, 3
+LEAST_SEEDS = 3  # for an interval
 _OWN_COLUMNS = ("env", "memory", "ell", "seed")
+_GAME = (
+    "env",
+    "tested",
+    "trials",
+    "fresh_trials",
+    "action_map",
+    "reward_input",
+    "test_map",
+)  # that a blind agent plays
+Groups = dict[Config, dict[int, Any]]
 
 
-def by_setting(runs: Iterable[Run]) -> dict[Config, dict[int, Any]]:
+def by_setting(runs: Iterable[Run]) -> Groups:
     """The results of runs that differ only in their seeds, by seed."""
-    groups: dict[Config, dict[int, Any]] = {}
+    groups: Groups = {}
     for config, result in sorted(runs, key=lambda run: (run.config.env, run.config.memory, run.config.ell)):
         groups.setdefault(replace(config, seed=0), {})[config.seed] = result
     return groups
@@ -34,42 +43,42 @@ def differences(configs: Iterable[Config], hidden: Collection[str] = ()) -> dict
     return {c: " ".join(f"{k}={one[k]}" for k in names if one[k] != usual[k]) for c, one in values.items()}
 
 
-def mean_and_error(values: Any) -> tuple[Any, Any]:
-    """Over the first axis. What too few values cannot give is None."""
-    values = np.asarray(values, float)
-    error = (values.std(axis=0, ddof=1) / len(values) ** 0.5).tolist() if len(values) > 1 else None
-    return values.mean(axis=0).tolist() if len(values) else None, error
+def scores(results: dict[int, Any], measure: str = "return") -> dict[int, float]:
+    """The final return, or another field of the evaluation, by seed, for the seeds that have it."""
+    field = "total_return" if measure == "return" else measure
+    found = {seed: getattr(result.evaluation, field) for seed, result in results.items() if result}
+    return {seed: value for seed, value in found.items() if value is not None}
 
 
-def interval(gaps: Array) -> list[float]:
-    """For their mean: a bootstrap's percentiles, which few seeds make too narrow, stretched as Student's t would be."""
-    seeds, tail = len(gaps), (1 - LEVEL) / 2
-    means = np.random.default_rng(0).choice(np.sort(gaps), (RESAMPLES, seeds)).mean(axis=1)
-    stretch = special.stdtrit(seeds - 1, tail) / special.ndtri(tail) * (seeds / (seeds - 1)) ** 0.5
-    return (gaps.mean() + stretch * (np.quantile(means, [tail, 1 - tail]) - gaps.mean())).tolist()
+def gains(groups: Groups, config: Config, measure: str) -> dict[int, float]:
+    """FRP minus RP, by seed. One seed gives both the same initial weights and test episodes."""
+    frp, rp = (scores(groups.get(one, {}), measure) for one in (config, replace(config, ell=1)))
+    return {seed: frp[seed] - rp[seed] for seed in frp if seed in rp and config.ell > 1}
+
+
+def blind_returns(groups: Groups, config: Config) -> list[float]:
+    """Of the best blind agents in the same game. Whatever their size, they show what it pays without observations."""
+    rivals = [one for one in groups if one.blind and all(getattr(one, k) == getattr(config, k) for k in _GAME)]
+    found = [returns for one in rivals if (returns := list(scores(groups[one]).values()))]
+    return max(found, key=np.mean, default=[])
 
 
 def table(runs: Iterable[Run], compare: str = "return") -> list[dict[str, Any]]:
     groups, rows = by_setting(runs), []
-
-    def scores(config: Config, field: str) -> dict[int, float]:
-        found = {seed: getattr(result.evaluation, field) for seed, result in groups.get(config, {}).items() if result}
-        return {seed: value for seed, value in found.items() if value is not None}
-
     for config, settings in sorted(differences(groups).items(), key=lambda item: (item[0].env, item[1])):
-        returns, chances, mmers = (list(scores(config, field).values()) for field in ("total_return", "chance", "mmer"))
-        row: dict[str, Any] = {"task": "+".join(config.env), "settings": settings, "memory": config.memory}
-        row |= {"ell": config.ell, "seeds": len(returns), "missing": len(groups[config]) - len(returns)}
+        returns, chances, mmers = (list(scores(groups[config], name).values()) for name in ("return", "chance", "mmer"))
+        row: dict[str, Any] = {"task": "+".join(map(name_of, config.env)), "settings": settings}
+        row |= {"memory": config.memory, "ell": config.ell}
+        row |= {"seeds": len(returns), "missing": len(groups[config]) - len(returns)}
         row["return"], row["return_stderr"] = mean_and_error(returns)
         row["chance"] = mean_and_error(np.multiply(chances, config.trials))[0]
         row["mmer"], row["mmer_stderr"] = mean_and_error(mmers)
-        # One seed gives RP and FRP the same initial weights and test episodes, so they are compared in pairs.
-        frp, rp = (
-            scores(one, "mmer" if compare == "mmer" else "total_return") for one in (config, replace(config, ell=1))
-        )
-        gaps = np.array([frp[seed] - rp[seed] for seed in frp if seed in rp and config.ell > 1])
+        gaps = list(gains(groups, config, compare).values())
         row["frp_minus_rp"] = mean_and_error(gaps)[0]
         row["low"], row["high"] = interval(gaps) if len(gaps) >= LEAST_SEEDS else (None, None)
+        blind = [] if config.blind else blind_returns(groups, config)
+        row["blind"], row["blind_stderr"] = mean_and_error(blind)
+        row["uninformative"] = not beats(returns, blind) if returns and blind else None
         rows.append(row)
     return rows
 
@@ -106,17 +115,14 @@ def _inert(cell: Any) -> Any:
 
 
 def _cells(row: dict[str, Any], compare: str) -> dict[str, str]:
-    def number(name: str) -> str:
-        return "" if row[name] is None else f"{row[name]:z.2f}".replace("-", "−")
-
-    def with_error(name: str) -> str:
-        return " ± ".join(filter(None, [number(name), number(f"{name}_stderr")]))
-
+    seeds = f"{row['seeds']}" + f" of {row['seeds'] + row['missing']}" * bool(row["missing"])
     return {name: str(row[name]) for name in ("task", "settings", "memory", "ell")} | {
-        "seeds": f"{row['seeds']}" + f" of {row['seeds'] + row['missing']}" * bool(row["missing"]),
-        "return": with_error("return"),
-        "chance": number("chance"),
-        "MMER": with_error("mmer"),
-        "FRP − RP" + " in MMER" * (compare == "mmer"): number("frp_minus_rp"),
-        f"{LEVEL:.0%} interval": "" if row["low"] is None else f"[{number('low')}, {number('high')}]",
+        "seeds": seeds,
+        "return": number_text(row["return"], row["return_stderr"]),
+        "chance": number_text(row["chance"]),
+        "blind": number_text(row["blind"], row["blind_stderr"]),
+        "MMER": number_text(row["mmer"], row["mmer_stderr"]),
+        "FRP − RP" + " in MMER" * (compare == "mmer"): number_text(row["frp_minus_rp"]),
+        f"{LEVEL:.0%} interval": interval_text(row["low"], row["high"]),
+        "note": "uninformative" if row["uninformative"] else "",
     }

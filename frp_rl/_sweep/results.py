@@ -11,18 +11,16 @@ from filelock import FileLock
 
 import freeprob
 from freeprob._shared.checks import finite
-from frp_rl._config import Config
+from frp_rl._config import Config, name_of
 from frp_rl._evaluation import Evaluation
-from frp_rl._files import read_document, stored_config, stored_form, write_document
+from frp_rl._files import default_preset, migrated, read_document, stored_config, stored_form, write_document
 
 MANIFEST, RESULT = "sweep.json", "result.json"
 
 
 class Result(NamedTuple):
     evaluation: Evaluation
-    curve: dict[
-        str, list[float | None]
-    ]  # steps, train_mer, train_mmer and test_mer at each test; None without episodes
+    curve: dict[str, list[float | None]]  # steps, train_mer, train_mmer and test_mer at each test, or None
     d: int
     freeprob: str  # the version that tested it
 
@@ -46,13 +44,21 @@ def read_sweep(path: Path) -> dict[str, Run]:
     return runs
 
 
+def is_summary(path: Path) -> bool:
+    try:
+        return bool(read_document(path, _runs))
+    except ValueError:
+        return False
+
+
 def _runs(document: Any) -> dict[str, Run]:
     if strange := [name for name in document["runs"] if not re.fullmatch(r"[\w+-]+", name)]:
         raise ValueError(f"{strange[0]!r} is not the name of a run")
-    return {
-        name: Run(stored_config(entry["config"]), _result(entry) if "evaluation" in entry else None)
-        for name, entry in document["runs"].items()
-    }
+    return {name: _run(entry, document["format_version"]) for name, entry in document["runs"].items()}
+
+
+def _run(entry: Any, version: int) -> Run:
+    return Run(stored_config(migrated(entry["config"], version)), _result(entry) if "evaluation" in entry else None)
 
 
 def _result(entry: Any) -> Result:
@@ -65,9 +71,9 @@ def _entry(result: Result | None) -> dict[str, Any]:
     return result._asdict() | {"evaluation": asdict(result.evaluation)} if result else {}
 
 
-def write_summary(path: Path, runs: dict[str, Run]) -> None:
+def write_summary(path: Path, runs: dict[str, Run], **notes: str) -> None:
     entries = {name: {"config": stored_form(run.config)} | _entry(run.result) for name, run in runs.items()}
-    write_document(path, {"runs": entries}, indent=None)
+    write_document(path, {"runs": entries} | notes, indent=None)
 
 
 def write_result(folder: Path, evaluation: Evaluation, history: list[dict[str, Any]], d: int) -> None:
@@ -88,7 +94,8 @@ def unfinished(folder: Path, configs: Sequence[Config], *, record: bool) -> dict
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".sweep-lock"):
         waiting, names = _unfinished(folder, configs)
-        write_summary(folder / MANIFEST, {name: Run(config, None) for config, name in names.items()})
+        listed = {name: Run(config, None) for config, name in names.items()}
+        write_summary(folder / MANIFEST, listed, default_preset=default_preset(folder / MANIFEST))
     return waiting
 
 
@@ -97,8 +104,8 @@ def _unfinished(folder: Path, configs: Sequence[Config]) -> tuple[dict[str, Conf
     names = {run.config: name for name, run in runs.items()}
     for config in configs:
         if config not in names:
-            tasks = re.sub(r"[^\w+-]", "-", "+".join(config.env))[:100]
-            stem = f"{tasks}_{config.memory}_ell{config.ell}_seed{config.seed}"
+            tasks = re.sub(r"[^\w+-]", "-", "+".join(map(name_of, config.env)))[:100]
+            stem = f"{tasks}_{config.memory}{'_blind' * config.blind}_ell{config.ell}_seed{config.seed}"
             names[config] = next(name for k in count(1) if (name := stem + f"_{k}" * (k > 1)) not in runs)
             runs[names[config]] = Run(config, None)
     return {names[config]: config for config in configs if runs[names[config]].result is None}, names

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import count
 from multiprocessing.connection import wait
@@ -24,32 +24,45 @@ from freeprob._shared.machine import cores
 from frp_rl._config import Config
 from frp_rl._evaluation import evaluate
 from frp_rl._ppo import Trainer
-from frp_rl._run import train
+from frp_rl._run import train_seeds
 from frp_rl._sweep.results import MANIFEST, RESULT, write_result
 
-Submit = Callable[[Path, Config], Future[None]]
+Batch = dict[str, Config]  # by the name of each run
+Submit = Callable[[Path, Batch], Future[dict[str, str]]]
 
 
-def execute(folder: Path, runs: dict[str, Config], submit: Submit) -> Iterator[tuple[str, str | None]]:
+def execute(folder: Path, batches: list[Batch], submit: Submit) -> Iterator[tuple[str, str | None]]:
     """The name of each run as it ends, and why it failed, if it did."""
-    futures = {submit(folder.resolve() / name, config): name for name, config in runs.items()}
+    futures = {submit(folder.resolve(), batch): batch for batch in batches}
     for future in as_completed(futures):
         if future.cancelled():
             raise ConnectionError("the scheduler has gone; start it again, and the same command resumes the sweep")
         error = future.exception()
-        yield futures[future], None if error is None else " ".join(str(error).split()) or repr(error)
+        for name in futures[future]:
+            yield name, future.result().get(name) if error is None else _one_line(error)
 
 
-def _job(folder: Path, config: Config) -> None:
-    if not (folder.parent / MANIFEST).is_file():
-        raise FileNotFoundError(f"a worker cannot see {folder.parent}; all workers must share it, under that path")
-    devices = jax.local_devices()
-    folder.mkdir(exist_ok=True)
-    # A worker of an interrupted sweep may still be on this run, so wait for it.
-    with FileLock(folder / ".job-lock"), jax.default_device(devices[_slot()[0] % len(devices) if devices[1:] else 0]):
-        if not (folder / RESULT).exists():
-            history = train(config, folder, progress=False)
-            write_result(folder, evaluate(folder, seed=config.seed), history, Trainer(config)._env._d)
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or repr(error)
+
+
+def _job(sweep: Path, batch: Batch) -> dict[str, str]:
+    """Train and test a batch of seeds, and say why any of them failed."""
+    if not (sweep / MANIFEST).is_file():
+        raise FileNotFoundError(f"a worker cannot see {sweep}; all workers must share it, under that path")
+    devices, failures = jax.local_devices(), {}
+    with ExitStack() as locks, jax.default_device(devices[_slot()[0] % len(devices) if devices[1:] else 0]):
+        for name in sorted(batch):  # a worker of an interrupted sweep may still be on a run, so wait for it
+            (sweep / name).mkdir(exist_ok=True)
+            locks.enter_context(FileLock(sweep / name / ".job-lock"))
+        waiting = {sweep / name: config for name, config in batch.items() if not (sweep / name / RESULT).exists()}
+        for folder, outcome in (train_seeds(waiting, progress=False) if waiting else {}).items():
+            config = waiting[folder]
+            if isinstance(outcome, Exception):
+                failures[folder.name] = _one_line(outcome)
+            else:
+                write_result(folder, evaluate(folder, seed=config.seed), outcome, Trainer(config)._env._maps.d)
+    return failures
 
 
 @cache
@@ -79,12 +92,12 @@ def _usable_gpus() -> int:
 
 @contextmanager
 def local_workers(workers: int) -> Iterator[Submit]:
-    """Each run has a new process, so that a crash takes no other run with it."""
+    """Each batch has a new process, so that a crash takes no other with it."""
     shares, own = iter([cores()[k::workers] or cores() for k in range(workers)]), threading.local()
 
-    def in_process(folder: Path, config: Config) -> None:
+    def in_process(sweep: Path, batch: Batch) -> dict[str, str]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (own.cores, compiled)) as process:
-            process.submit(_job, folder, config).result()
+            return process.submit(_job, sweep, batch).result()
 
     with tempfile.TemporaryDirectory() as compiled:
         threads = ThreadPoolExecutor(workers, initializer=lambda: setattr(own, "cores", next(shares)))

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from frp_rl._tasks import control, games, mazes
@@ -42,6 +43,12 @@ def make_task(name: str) -> Task:
     return _built_in(name)
 
 
+def as_task(task: str | Task) -> Task:
+    if not isinstance(task, str | Task):
+        raise TypeError(f"a task must be a name or a frp_rl.Task, got {task!r}")
+    return make_task(task) if isinstance(task, str) else task
+
+
 @cache
 def _built_in(name: str) -> Task:
     family, _, level = name.rpartition("-") if name.endswith(_LEVELS) else (name, "", "easy")
@@ -51,4 +58,4 @@ def _built_in(name: str) -> Task:
             f"your own; got {name!r}"
         )
     build, settings = _FAMILIES[family]
-    return build(*settings[_LEVELS.index(level)])
+    return replace(build(*settings[_LEVELS.index(level)]), name=name)

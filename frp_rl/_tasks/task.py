@@ -7,8 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from freeprob._shared.checks import count, positive
+from freeprob._shared.checks import count, positive, single
+from frp_rl._trees import layout
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Task:
         continuous: Whether `step` takes a vector of any real numbers, in place of an index.
         observation_unit: The size of a typical observation, by which `Config.normalise` divides.
         reward_unit: Likewise, the size of a typical reward.
+        name: What results and a stored run call it, if it is passed to `Config` as an object.
 
     >>> guess = Task(
     ...     reset=lambda key: (jax.random.randint(key, (), 0, 3), jnp.ones(1)),
@@ -41,30 +44,54 @@ class Task:
     continuous: bool = False
     observation_unit: float = 1.0
     reward_unit: float = 1.0
+    name: str = "own-task"
 
     def __post_init__(self) -> None:
-        count("actions", self.actions)
-        count("max_steps", self.max_steps, 1, 10**6)
-        positive("a task's units", [self.observation_unit, self.reward_unit])
+        plain = {  # Python's own types, which a stored run can hold
+            "actions": count("actions", self.actions),
+            "max_steps": count("max_steps", self.max_steps, 1, 10**6),
+            "continuous": bool(self.continuous),
+            "observation_unit": single("observation_unit", positive("observation_unit", self.observation_unit)),
+            "reward_unit": single("reward_unit", positive("reward_unit", self.reward_unit)),
+            "name": str(self.name),
+        }
+        for field, value in plain.items():
+            object.__setattr__(self, field, value)
 
     @cached_property
     def observations(self) -> int:
         """The length of an observation."""
 
-        def first_step(key: jax.Array) -> Any:
-            state, first = self.reset(key)
-            action = jnp.zeros(self.actions) if self.continuous else jnp.zeros((), int)
-            following, *results = self.step(state, action, key)
-            return jax.tree.map(jnp.asarray, (state, following)), [jnp.asarray(value) for value in (first, *results)]
-
-        states, results = jax.eval_shape(first_step, jax.random.key(0))
-        before, after = jax.tree.map(lambda leaf: f"{leaf.dtype}{list(leaf.shape)}", states)
-        if before != after:
-            raise ValueError(f"a task's state must keep its types and shapes; reset gave {before}, and step {after}")
+        key = jax.random.key(0)
+        action = jnp.zeros(self.actions) if self.continuous else jnp.zeros((), int)
+        state, first = _traced(self.reset, "reset", ("state", "observation"), key)
+        following, *results = _traced(self.step, "step", ("state", "observation", "reward", "done"), state, action, key)
+        if layout(state) != layout(following):
+            raise ValueError(
+                f"a task's state must keep its types and shapes; reset gave {layout(state)}, "
+                f"and step {layout(following)}"
+            )
         shapes = [value.shape for value in results]
-        if len(shapes[0]) != 1 or shapes[1:] != [shapes[0], (), ()]:
+        if first.ndim != 1 or not first.size or shapes != [first.shape, (), ()]:
             raise ValueError(
                 "a task must give vectors of one length as observations, and scalars as reward and done; reset gave "
-                f"the shape {shapes[0]}, and step {', '.join(map(str, shapes[1:]))}"
+                f"the shape {first.shape}, and step {', '.join(map(str, shapes))}"
             )
-        return shapes[0][0]
+        return first.size
+
+
+def _traced(function: Callable[..., Any], called: str, names: tuple[str, ...], *arguments: Any) -> list[Any]:
+    """The types and shapes of what `reset` or `step` returns. After the state, each must be an array of reals."""
+
+    def checked(*values: Any) -> list[Any]:
+        results = function(*values)
+        if not isinstance(results, tuple | list) or len(results) != len(names):
+            raise ValueError(f"a task's {called} must return ({', '.join(names)})")
+        for name, value in zip(names[1:], results[1:], strict=True):
+            is_array = isinstance(value, jax.Array | np.ndarray | np.generic | int | float)
+            if not is_array or jnp.iscomplexobj(value):
+                got = layout(value) if is_array else f"a {type(value).__name__}"
+                raise TypeError(f"the {name} from a task's {called} must be one array of real numbers, got {got}")
+        return list(results)
+
+    return jax.eval_shape(checked, *arguments)
