@@ -22,7 +22,7 @@ def test_the_sequence_form_equals_the_step_form_across_resets(kind, monkeypatch)
         monkeypatch.setattr(_memories, "_in_turn", _memories._at_once)
     key, rng = jax.random.key(0), np.random.default_rng(0)
     width = 212 if "wide" in kind else 6
-    memory = jax.jit(lambda: GRU(key, width) if "gru" in kind else S5(key, 6, 2, (0.03, 1)))()
+    memory = jax.jit(lambda: GRU(key, width) if "gru" in kind else S5(key, 6, 2, (0.03, 1), "hippo"))()
     xs, weights = rng.normal(size=(2, 13, 3, width))
     starts, state = rng.random((13, 3)) < 0.2, rng.normal(size=memory.initial(3).shape)
 

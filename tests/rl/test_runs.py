@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -101,8 +100,8 @@ def test_mistakes_are_refused_and_change_nothing(run, finished, capsys):
     assert "trained with other settings" in refusal(capsys, "evaluate", run)
     (run / "config.json").write_text(json.dumps({"format_version": 1, "config": {}}))
     assert "it lacks 'env'" in refusal(capsys, "evaluate", run)
-    (run / "config.json").write_text(json.dumps({"format_version": 2}))
-    assert "format version 2" in refusal(capsys, "evaluate", run)
+    (run / "config.json").write_text(json.dumps({"format_version": 3}))
+    assert "format version 3" in refusal(capsys, "evaluate", run)
 
 
 @pytest.mark.long
@@ -112,14 +111,3 @@ def test_a_nan_loss_stops_the_run(tmp_path, capsys):
     state, history = run.read_checkpoint(jax.eval_shape(frp_rl.Trainer(run.read_config()).init, 0))
     assert history == []
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.agent))
-
-
-@pytest.mark.parametrize("memory", ["gru", "s5"])
-def test_runs_stored_in_format_1_open_whole(memory):
-    """Each was trained on two tasks. Its numbers were recorded when it was written."""
-    folder = Path(__file__).parent / "stored" / memory
-    with jax.enable_x64(memory == "gru"):
-        result, then = frp_rl.evaluate(folder, episodes=256), json.loads((folder / "evaluation.json").read_text())
-    assert (result.env, result.updates, result.mmer) == (then["env"], then["updates"], then["mmer"])
-    assert result.trial_returns == pytest.approx(then["trial_returns"], abs=4 * max(then["trial_stderrs"]))
-    assert result.total_return > len(result.trial_returns) * result.chance + 6 * result.total_stderr

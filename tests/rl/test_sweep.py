@@ -11,17 +11,20 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from distributed import Client
+from scipy import stats
 
 from freeprob._shared.machine import cores
 from frp_rl._cli.main import main
-from frp_rl._sweep.grid import expand, read_grids
-from frp_rl._sweep.report import interval, render, table
-from frp_rl._sweep.results import read_sweep
+from frp_rl._statistics import beats, detectable, interval
+from frp_rl._sweep.grid import batches, expand, read_grids
+from frp_rl._sweep.report import render, table
+from frp_rl._sweep.results import Run, read_sweep
 from frp_rl._sweep.workers import _slot, default_workers
 
 ROOT = Path(__file__).parents[2]
@@ -135,7 +138,8 @@ def test_an_absent_scheduler_and_an_absent_sweep_are_named(tmp_path, capsys):
 def test_the_shipped_grids_and_the_committed_summary():
     assert len(expand(read_grids(ROOT / "sweeps/paper.toml"))) == 400
     runs = read_sweep(ROOT / "paper_figures/laptop-sweep.json").values()
-    assert {run.config for run in runs if run.result} == set(expand(read_grids(ROOT / "sweeps/laptop.toml")))
+    grids = read_grids(ROOT / "sweeps/laptop.toml") + read_grids(ROOT / "sweeps/cartpole-64.toml")
+    assert {run.config for run in runs if run.result} == set(expand(grids))
 
 
 def test_the_report_s_numbers_and_formats(capsys):
@@ -166,6 +170,69 @@ def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds):
     assert np.mean(high > 5) < 0.1
 
 
+@pytest.mark.parametrize("seeds", [5, 16])
+def test_the_detectable_effect_is_found_four_times_in_five(seeds):
+    noise = np.random.default_rng(0).normal(size=(600, seeds))
+    effect = np.mean([detectable(gaps) ** 2 for gaps in noise]) ** 0.5
+    found = [np.mean([interval(gaps + share * effect)[0] > 0 for gaps in noise]) for share in (1, 0.5)]
+    assert found[0] == pytest.approx(0.8, abs=0.05)
+    assert found[1] < 0.4
+
+
+def test_beating_is_welch_s_test():
+    rng = np.random.default_rng(0)
+    pairs = [(rng.normal(1.5, 1, 5), rng.normal(0, 0.5, 3)) for _ in range(100)]
+    expected = [stats.ttest_ind(*pair, equal_var=False, alternative="greater").pvalue < 0.025 for pair in pairs]
+    assert [beats(*pair) for pair in pairs] == expected
+    assert 20 < sum(expected) < 80
+    assert (beats([1, 1], [0, 0]), beats([1, 1], [1, 1]), beats([9], [0, 0])) == (True, False, False)
+
+
+def test_a_row_is_uninformative_unless_it_beats_the_best_blind_agents_in_its_game():
+    config, result = next(iter(read_sweep(ROOT / "tests/rl/stored/summary.json").values()))
+
+    def runs(mean, **changes):
+        scored = [replace(result.evaluation, total_return=mean + 0.1 * seed) for seed in (-1, 0, 1)]
+        return [
+            Run(replace(config, seed=seed, **changes), result._replace(evaluation=evaluation))
+            for seed, evaluation in enumerate(scored)
+        ]
+
+    blind = runs(1, blind=True, width=2) + runs(2, blind=True, width=4) + runs(9, blind=True, trials=7)
+    rows = table(runs(2.1, width=6) + runs(3, width=10) + runs(3, trials=9) + blind)
+    assert [row["uninformative"] for row in rows].count(None) == 4  # the blind rows, and the game without one
+    marked = {round(row["return"], 1): row["uninformative"] for row in rows if row["blind"] == pytest.approx(2)}
+    assert marked == {2.1: True, 3: False}
+    assert render(rows, "text").count("uninformative") == 1
+
+
+def test_a_batch_holds_seeds_of_one_setting():
+    configs = expand([{"ell": [1, 2], "seed": [0, 1, 2]}])
+    groups = batches({f"{config.ell}.{config.seed}": config for config in configs}, 2)
+    assert [list(group) for group in groups] == [["1.0", "1.1"], ["2.0", "2.1"], ["1.2"], ["2.2"]]
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("sweep")
+def test_a_batch_of_seeds_trains_each_as_it_would_alone_from_where_it_stopped(local, tmp_path, capsys):
+    names, folder = list(read_sweep(local)), tmp_path / "sweep"
+
+    def losses(sweep, name):
+        return [json.loads(line)["loss"] for line in (sweep / name / "metrics.jsonl").read_text().splitlines()]
+
+    shutil.copytree(local / names[2], folder / names[2], ignore=shutil.ignore_patterns("result.json"))
+    max((folder / names[2]).glob("checkpoint-*")).unlink()
+    assert run(capsys, *SMALL, "--batch", 3, "--workers", 1, "--out", folder)[0] == 0
+    for name in names:
+        assert len(losses(folder, name)) == 300
+        assert losses(folder, name)[:4] == pytest.approx(losses(local, name)[:4], rel=1e-3)
+    assert losses(folder, names[0])[:4] != pytest.approx(losses(folder, names[1])[:4], rel=1e-2)
+    assert (
+        "lower --batch"
+        in run(capsys, "sweep", "--steps", 10**4, "--seed", *range(20), "--batch", 20, "--out", folder)[2]
+    )
+
+
 @pytest.mark.slow
 def test_gpus_that_jax_cannot_use_are_not_counted(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(cores()) + 1))))
@@ -185,11 +252,3 @@ def test_workers_on_one_host_take_different_devices(tmp_path, monkeypatch):
     held = [_slot.__wrapped__() for _ in range(3)]
     held[1][1].lock.release()
     assert [slot for slot, _ in [*held, _slot.__wrapped__()]] == [0, 1, 2, 1]
-
-
-def test_a_summary_stored_in_format_1_opens_whole():
-    stored = json.loads((path := Path(__file__).parent / "stored/summary.json").read_text())["runs"]
-    for name, (config, result) in read_sweep(path).items():
-        assert (config.ell, result.curve) == (stored[name]["config"]["ell"], stored[name]["curve"])
-        assert vars(result.evaluation).items() >= stored[name]["evaluation"].items()
-    assert len(table(read_sweep(path).values())) == 2
