@@ -169,6 +169,12 @@ class Config:
         return replace(config, **tuning(config.env, config.memory) | changes) if name == "tuned" else config
 
 
+def checked_config(config: Any) -> Config:
+    if not isinstance(config, Config):
+        raise TypeError(f"config must be a frp_rl.Config, such as Config.preset('smoke'), got {config!r}")
+    return config
+
+
 def name_of(part: Any) -> str:
     """Of a task, memory or sampler, whether it was given by name or as an object."""
     return part if isinstance(part, str) else part.name

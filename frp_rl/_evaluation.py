@@ -1,5 +1,6 @@
 """Frozen agents on test maps, always from a clean state."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -13,10 +14,11 @@ from jax import Array, lax
 from freeprob._shared.checks import count
 from freeprob._shared.table import format_table
 from frp_rl._agent import Agent, Policy
-from frp_rl._config import Config, name_of
+from frp_rl._config import Config, checked_config, name_of
 from frp_rl._maps import MAX_ENTRIES
 from frp_rl._meta import MetaEnv
 from frp_rl._ppo import Trainer, mean_return, roll_out, single_precision, start_actors
+from frp_rl._statistics import mean_and_error
 from frp_rl._storage import DamagedCheckpoint, RunFolder
 from frp_rl._tasks import as_task
 from frp_rl._tasks.task import Task
@@ -104,7 +106,7 @@ def evaluate(
     episodes = count("episodes", episodes, 2, 2**16)
     key = jax.random.key(count("seed", seed, 0, 2**31 - 1))
     run = RunFolder(folder)
-    config = config or run.read_config()
+    config = run.read_config() if config is None else checked_config(config)
     run.require_same(config)
     try:
         state, history = run.read_checkpoint(jax.eval_shape(Trainer(config).init, 0))
@@ -113,30 +115,26 @@ def evaluate(
     env, map = env or config.tested, map or config.test_map
     tester = Tester(config, env, map)
     agent = jax.tree.map(jnp.asarray, state.agent)
-    if episodes * (tester.env.inputs * tester.env._maps.length + tester.env.actions**2 + config.trials) > MAX_ENTRIES:
-        raise ValueError(f"{episodes:,} episodes would hold over {MAX_ENTRIES:,} numbers; evaluate fewer")
-    returns, lengths = np.asarray(jax.jit(partial(tester.trials, count=episodes, wipe=wipe_memory))(agent, key), float)
-    by_chance = np.asarray(jax.jit(partial(tester.trials, None, count=episodes))(key), float)
+    returns, lengths = tester.episodes(agent, key, episodes, wipe_memory)
+    by_chance = tester.episodes(None, key, episodes, wipe=False)
     mer, ended = (0, 0) if wipe_memory else jax.jit(tester.mer)(agent, key)
     as_in_training = (env, map) == (config.tested, config.test_map) and not wipe_memory
-    gains = returns[:, 1:].mean(axis=1) - returns[:, 0] if config.trials > 1 else None
-
-    def stderr(values: Any) -> Any:
-        return (values.std(axis=0, ddof=1) / episodes**0.5).tolist()
-
+    trial_returns, trial_stderrs = mean_and_error(returns)
+    total, total_stderr = mean_and_error(returns.sum(axis=1))
+    gain, gain_stderr = mean_and_error(returns[:, 1:].mean(axis=1) - returns[:, 0] if config.trials > 1 else [])
     return Evaluation(
         env=name_of(env),
         map=map,
         episodes=episodes,
         wipe_memory=wipe_memory,
         updates=len(history),
-        trial_returns=returns.mean(axis=0).tolist(),
-        trial_stderrs=stderr(returns),
+        trial_returns=trial_returns,
+        trial_stderrs=trial_stderrs,
         trial_lengths=lengths.mean(axis=0).tolist(),
-        total_return=returns.sum(axis=1).mean().item(),
-        total_stderr=stderr(returns.sum(axis=1)),
-        gain=None if gains is None else gains.mean().item(),
-        gain_stderr=None if gains is None else stderr(gains),
+        total_return=total,
+        total_stderr=total_stderr,
+        gain=gain,
+        gain_stderr=gain_stderr,
         chance=by_chance[0].mean().item(),
         chance_length=by_chance[1].mean().item(),
         mer=float(mer) if ended else None,
@@ -164,8 +162,15 @@ class Tester:
         rollout = roll_out(self.env, agent, actors, rollout_key, maps, WINDOW[1])[1]
         return mean_return(rollout), rollout.ended.sum()
 
-    def trials(self, agent: Agent | None, key: Array, count: int, wipe: bool = False) -> Array:
+    def episodes(self, agent: Agent | None, key: Array, count: int, wipe: bool) -> np.ndarray:
         """Returns, then lengths, by meta-episode and trial. Without an agent, the policy is uniform."""
+        numbers_each = self.env.inputs * self.env._maps.length + self.env.actions**2 + self._config.trials
+        chunks = math.ceil(count * numbers_each / MAX_ENTRIES)
+        run = jax.jit(partial(self.trials, count=math.ceil(count / chunks), wipe=wipe))
+        keys = [key] if chunks == 1 else jax.random.split(key, chunks)
+        return np.concatenate([run(agent, one) for one in keys], axis=1, dtype=float)[:, :count]
+
+    def trials(self, agent: Agent | None, key: Array, count: int, wipe: bool = False) -> Array:
         env, trials, (map_key, env_key, key) = self.env, self._config.trials, jax.random.split(key, 3)
         maps = self._maps(map_key, count)
         first = env._begin(env_key, jnp.broadcast_to(maps, (count, *maps.shape[1:])))

@@ -20,7 +20,7 @@ class Memory:
 
     Attributes:
         name: What figures and a stored run call it.
-        weights: `weights(key, width)` returns what is trained: a pytree of float arrays, such as an Equinox cell.
+        weights: `weights(key, width)` returns what is trained: a pytree of real arrays, such as an Equinox cell.
         initial: `initial(width)` returns the state in which a meta-episode starts: any pytree of arrays.
         step: `step(weights, state, x)` returns (state, output). Both x and the output are vectors of length `width`.
 
@@ -62,8 +62,12 @@ class OwnLayer(eqx.Module):
 
     def __check_init__(self) -> None:
         called = f"the memory {self.memory.name!r}"
-        if strange := [leaf for leaf in jax.tree.leaves(self.weights) if not eqx.is_inexact_array(leaf)]:
-            raise TypeError(f"the weights of {called} must all be float arrays, got {strange[0]!r}")
+        for path, leaf in jax.tree.leaves_with_path(self.weights):
+            if not eqx.is_inexact_array(leaf) or jnp.iscomplexobj(leaf):
+                raise TypeError(
+                    f"the weights of {called} must all be real float arrays, but weights{jax.tree_util.keystr(path)} "
+                    "is not; keep other parts outside them, as eqx.partition does, and split complex numbers in two"
+                )
         state, x = self.memory.initial(self.width), jnp.zeros(self.width)
         found = layout(jax.eval_shape(self.memory.step, self.weights, state, x))
         if found != layout((state, x)):

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 
 from freeprob._shared.progress import progress_bar
-from frp_rl._config import Config, name_of
+from frp_rl._config import Config, checked_config, name_of
 from frp_rl._evaluation import Tester
 from frp_rl._files import write_file
 from frp_rl._ppo import Trainer, TrainState, single_precision, stream
@@ -34,7 +34,7 @@ def train(config: Config, folder: str | PathLike[str], *, progress: bool = True)
     ...     len(metrics), len(frp_rl.evaluate(folder, "tiling", episodes=16).trial_returns)
     (6, 4)
     """
-    outcome = train_seeds({folder: config}, progress=progress)[folder]
+    outcome = train_seeds({folder: checked_config(config)}, progress=progress)[folder]
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

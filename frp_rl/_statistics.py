@@ -16,33 +16,20 @@ def mean_and_error(values: Any) -> tuple[Any, Any]:
     return values.mean(axis=0).tolist() if len(values) else None, error
 
 
-def _critical(freedom: float) -> float:
-    return float(stats.t.ppf((1 + LEVEL) / 2, freedom))
-
-
-def interval(values: Any) -> tuple[float, float]:
-    """Student's, for their mean."""
+def summary(values: Any) -> dict[str, float]:
+    """The mean, Student's interval, and the least true mean at which that would exclude 0 with probability POWER."""
     mean, error = mean_and_error(values)
-    reach = _critical(len(values) - 1) * error
-    return mean - reach, mean + reach
+    reach, margin = (stats.t.ppf([(1 + LEVEL) / 2, POWER], len(values) - 1) * error).tolist()
+    return {"mean": mean, "low": mean - reach, "high": mean + reach, "detectable": reach + margin}
 
 
-def detectable(values: Any) -> float:
-    """About the least true mean for which `interval` would exclude 0 with the probability POWER."""
-    freedom = len(values) - 1
-    return (_critical(freedom) + float(stats.t.ppf(POWER, freedom))) * mean_and_error(values)[1]
-
-
-def beats(first: list[float], second: list[float]) -> bool:
+def beats(first: list[float], second: list[float]) -> bool | None:
     """Whether Welch's interval for the difference of the means lies above 0. A single seed can show nothing."""
     if min(len(first), len(second)) < 2:
-        return False
-    means, errors = np.transpose([mean_and_error(first), mean_and_error(second)])
-    if not errors.any():
-        return bool(means[0] > means[1])
-    variance = np.sum(errors**2)
-    freedom = variance**2 / np.sum(errors**4 / [len(first) - 1, len(second) - 1])
-    return bool(means[0] - means[1] > _critical(freedom) * variance**0.5)
+        return None
+    samples = [(np.mean(values), np.std(values, ddof=1), len(values)) for values in (first, second)]
+    test = stats.ttest_ind_from_stats(*samples[0], *samples[1], equal_var=False, alternative="greater")
+    return bool(test.pvalue < (1 - LEVEL) / 2)
 
 
 def number_text(mean: float | None, error: float | None = None) -> str:

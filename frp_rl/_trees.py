@@ -24,7 +24,16 @@ def renewed(where: Array, draw: Callable[[], Any], old: Any) -> Any:
     def always() -> Any:
         return select(where, draw(), old)
 
-    return lax.platform_dependent(cpu=lambda: lax.cond(where.any(), always, lambda: old), default=always)
+    return lax.platform_dependent(cpu=lambda: lax.cond(_anywhere(where), always, lambda: old), default=always)
+
+
+@jax.custom_batching.custom_vmap
+def _anywhere(where: Array) -> Array:
+    """Under vmap, in any seed. With an answer for each seed, a branch would run both of its arms."""
+    return where.any()
+
+
+_anywhere.def_vmap(lambda size, batched, where: (_anywhere(where), False))
 
 
 def together(function: Callable[..., Any]) -> Callable[[list[Any]], list[Any]]:
@@ -32,7 +41,7 @@ def together(function: Callable[..., Any]) -> Callable[[list[Any]], list[Any]]:
 
     @jax.jit
     def batched(calls: list[Any]) -> list[Any]:
-        if len(calls) == 1:  # under vmap, `renewed` could skip nothing
+        if len(calls) == 1:  # so that a single run keeps its rounding
             return [function(*calls[0])]
         results = jax.vmap(function)(*jax.tree.map(lambda *leaves: jnp.stack(leaves), *calls))
         return [rows_of(results, row) for row in range(len(calls))]

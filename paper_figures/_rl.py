@@ -15,7 +15,7 @@ import freeprob as fp
 import frp_rl
 from freeprob._shared.checks import Array
 from frp_rl import Config
-from frp_rl._statistics import LEVEL, interval, mean_and_error
+from frp_rl._statistics import LEVEL, mean_and_error, summary
 from frp_rl._sweep.report import LEAST_SEEDS, by_setting, gains, table
 from frp_rl._sweep.results import Run
 from paper_figures._rl_panels import (
@@ -130,7 +130,7 @@ def _paired_gains(runs: list[Run]) -> Iterator[dict[str, Any]]:
 
 
 def _summary(gaps: list[float]) -> dict[str, Any] | None:
-    return {"mean": np.mean(gaps), "interval": interval(gaps)} if len(gaps) >= LEAST_SEEDS else None
+    return summary(gaps) if len(gaps) >= LEAST_SEEDS else None
 
 
 @rc_context(SMALL_TYPE)
@@ -143,7 +143,7 @@ def rl_gains(seed: int, runs: list[Run]) -> Drawn:
     for axes, (measure, label) in zip(pair, _MEASURES.items(), strict=True):
         for place, row in enumerate(rows):
             if gain := row[measure]:
-                axes.errorbar(gain["mean"], place, xerr=gain["interval"][1] - gain["mean"], **look(row["less_haar"]))
+                axes.errorbar(gain["mean"], place, xerr=gain["high"] - gain["mean"], **look(row["less_haar"]))
         axes.axvline(0, color="0.4", lw=0.8)
         axes.set(xlabel=label, ylim=(len(rows), -1))
     labels = ["the row above, less the same with Haar" if row["less_haar"] else row["setting"] for row in rows]

@@ -20,6 +20,7 @@ SMALL_TYPE: Any = {"font.size": 8, "axes.titlesize": 8, "legend.fontsize": 8, "l
 _PAPER = "The authors' release has 15 M steps, width 256, d = 64, 16 trials and 10 seeds"
 _STATED_ELSEWHERE = ("env", "memory", "ell", "seed", "updates", "width", "d", "trials", "test_every")
 _RELEASE = {"resample_every": 0, "reward_input": False, "action_map": False, "test_sigma": 1, "test_map": "tiling"}
+_PRESET_WORDS = {"tuned": [], "laptop": ["untuned"], "paper": ["paper's settings"], "smoke": ["smoke test"]}
 _PHRASES: dict[tuple[str, Any], str] = {
     ("sampler", "qr"): "QR sampler",
     ("sampler", "haar"): "Haar sampler",
@@ -97,9 +98,11 @@ def _settings(config: Config, hidden: Collection[str]) -> list[str]:
         usual = Config.preset(preset, env=config.env, memory=config.memory)
         return {name: value for name, value in values.items() if value != getattr(usual, name)}
 
-    preset = min(["tuned", "laptop"], key=lambda name: len(changes_from(name)))
-    changes, words = changes_from(preset), ["untuned"] * (preset == "laptop")
-    if _RELEASE.items() <= values.items():
+    preset = min(_PRESET_WORDS, key=lambda name: len(changes_from(name)))
+    changes, words = changes_from(preset), list(_PRESET_WORDS[preset])
+    if not config.action_map and preset == "tuned":  # even where that is the default, since it makes the game easier
+        changes = {"action_map": False} | changes
+    if _RELEASE.items() <= values.items() and preset != "paper":
         words.append("release's switches")
         changes = {"sampler": config.sampler} | {k: v for k, v in changes.items() if k not in _RELEASE}
     return words + [_PHRASES.get((k, v), f"{k.replace('_', ' ')} {v}") for k, v in changes.items()]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from tyro.conf import FlagCreatePairsOff, configure
 
@@ -48,17 +48,12 @@ class Probe:
         d = count("--d", self.d, max(one.length for one in experiments), _MOST_D)
         first = count("--seed", self.seed, 0, 2**31 - _MOST_SEEDS)
         seeds = range(first, first + count("--seeds", self.seeds, 3, _MOST_SEEDS))
-        results: list[Any] = [probe(one, self.ell, seeds, d) for one in experiments]
+        results = [probe(one, self.ell, seeds, d) for one in experiments]
         title = f"FRP against RP at d = {d}, over {len(seeds):,} seeds"
         if self.json:
             print_document("probe", {"d": d, "seeds": len(seeds), "seed": first, "experiments": results})
         else:
-            print(title, *map(display.as_table, results), display.NOTE, sep="\n\n")
+            print(title, *map(display.as_tables, results), display.NOTE, sep="\n\n")
         if self.plot:
-            from freeprob._shared.canvas import new_figure, saved
-
-            figure, panels = new_figure(len(results), title)
-            for axes, result in zip(panels, results, strict=True):
-                display.draw(axes, result)
-            saved(figure, self.plot)
+            display.as_figure(results, title).savefig(self.plot)
         return 0

@@ -1,5 +1,6 @@
 """The commands on one run: train and evaluate."""
 
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from freeprob._shared.command import early_value
 from freeprob._shared.flags import Maybe, Switch
 from freeprob._shared.output import print_document
 from frp_rl._config import Config, MapName
-from frp_rl._presets import PRESETS, PresetName
+from frp_rl._presets import PRESETS, PresetName, tuning
 
 
 def train_command(arguments: list[str]) -> Any:
@@ -31,7 +32,8 @@ def train_command(arguments: list[str]) -> Any:
         """The folder for the configuration, metrics, checkpoints and learning curve."""
         preset: Maybe[PresetName] = None
         """The defaults of the other flags: smoke takes seconds, laptop minutes, and paper has the sizes and switches
-        of the release. Without it, tuned, which is laptop with changes for Repeat Previous and S5 on Mine Sweeper."""
+        of the release. Without it, tuned, which is laptop with changes for Repeat Previous and S5 on Mine Sweeper.
+        The run prints those, and the defaults below do not show them."""
         json: FlagCreatePairsOff[Switch] = False
         """Print JSON in place of the table."""
         config: Annotated[Config, arg(name="")] = defaults
@@ -41,7 +43,11 @@ def train_command(arguments: list[str]) -> Any:
 
             preset = self.preset or default_preset(self.out / "config.json")
             changes = {name: value for name, value in vars(self.config).items() if name in given}
-            frp_rl.train(Config.preset(preset, **changes), self.out)
+            config = Config.preset(preset, **changes)
+            tuned = {name: value for name, value in tuning(config.env, config.memory).items() if name not in given}
+            if preset == "tuned" and tuned:
+                print("The preset tuned sets", ", ".join(f"{k} = {v}" for k, v in tuned.items()), file=sys.stderr)
+            frp_rl.train(config, self.out)
             return Evaluate(self.out, json=self.json).run()
 
     return Train

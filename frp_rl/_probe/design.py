@@ -1,6 +1,6 @@
 """The arms of a probe, their training over seeds, and their comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import product
@@ -17,9 +17,10 @@ from freeprob._shared.progress import progress_bar
 from frp_rl._config import Config
 from frp_rl._ppo import single_precision
 from frp_rl._probe.learners import WORDS, Experiment
-from frp_rl._statistics import detectable, interval, mean_and_error
+from frp_rl._statistics import mean_and_error, summary
 
 ROUNDS, ROUND_UPDATES = 38, 6  # the release's 228 updates. Re-sampled words last for a round
+_MEASURES = "final", "best"
 
 
 class Arm(NamedTuple):
@@ -27,10 +28,6 @@ class Arm(NamedTuple):
     words: str  # "frozen" or "re-sampled"
     ell: int
     control: bool = False
-
-    @property
-    def rp(self) -> "Arm":
-        return self._replace(ell=1, control=False)
 
 
 def word_maps(rng: np.random.Generator, sampler: str, ell: int, d: int, length: int) -> np.ndarray:
@@ -69,8 +66,8 @@ def _compiled(experiment: Experiment, d: int) -> tuple[Any, Any, Any]:
 
 
 @single_precision()
-def _trained(experiment: Experiment, arm: Arm, seed: int, d: int) -> tuple[float, float | None]:
-    """The final test, and the best. A seed gives every arm the same initial weights, examples and test."""
+def _trained(experiment: Experiment, arm: Arm, seed: int, d: int) -> list[float]:
+    """The final test, and any best one. A seed gives every arm the same initial weights, examples and test."""
     start, one_round, test = _compiled(experiment, d)
     start_key, train_key, test_key = jax.random.split(jax.random.key(seed), 3)
     rng, learner, tests = np.random.default_rng(seed), start(start_key), []
@@ -80,36 +77,47 @@ def _trained(experiment: Experiment, arm: Arm, seed: int, d: int) -> tuple[float
             maps = jax.device_put(experiment.planted(maps) if arm.control else maps)
         learner, running = one_round(learner, maps, train_key, number)
         tests.append(running)
-    return float(test(learner[0], test_key)), float(np.max(tests)) if experiment.running_test else None
+    final = float(test(learner[0], test_key))
+    return [final, float(np.max(tests))] if experiment.running_test else [final]
 
 
 def probe(experiment: Experiment, ells: Sequence[int], seeds: range, d: int) -> dict[str, Any]:
-    """A row for each arm, with its difference from RP under the same sampler and words."""
+    """Each arm's results, and the differences between arms."""
     arms = [Arm(*values) for values in product(("qr", "haar"), ("frozen", "re-sampled"), sorted({1, *ells}))]
     arms.append(Arm("haar", "frozen", 1, control=True))
     jobs, results = list(product(arms, seeds)), {arm: list[Any]() for arm in arms}
     threads = ThreadPoolExecutor(len(cores()))
     try:
         with threadpool_limits(1), progress_bar(experiment.name, len(jobs), True) as advance:
-            for (arm, _), result in zip(
-                jobs, threads.map(lambda job: _trained(experiment, *job, d), jobs), strict=True
-            ):
+            for arm, result in threads.map(lambda job: (job[0], _trained(experiment, *job, d)), jobs):
                 results[arm].append(result)
                 advance(1)
     finally:
         threads.shutdown(cancel_futures=True)
-    about = {name: getattr(experiment, name) for name in ("name", "title", "measure", "chance")}
-    return about | {"rows": [_row(experiment, arm, results[arm], results[arm.rp]) for arm in arms]}
+    scores = {arm: np.transpose(results[arm]) for arm in arms}  # a row for each measure that the experiment has
+    differences = [
+        {"difference": difference, "given": given, "best": None}
+        | dict(zip(_MEASURES, map(summary, scores[first] - scores[second]), strict=False))
+        for difference, given, first, second in _comparisons(arms)
+    ]
+    about = {name: getattr(experiment, name) for name in ("name", "title", "measure", "chance", "control")}
+    return about | {"arms": [_described(arm, scores[arm]) for arm in arms], "differences": differences}
 
 
-def _row(experiment: Experiment, arm: Arm, results: list[Any], rp_results: list[Any]) -> dict[str, Any]:
-    finals, bests = zip(*results, strict=True)
-    row = arm._asdict() | {"control": experiment.control if arm.control else None}
-    row["final"], row["final_stderr"] = mean_and_error(finals)
-    row["best"], row["best_stderr"] = mean_and_error(bests if experiment.running_test else [])
-    row |= dict.fromkeys(["minus_rp", "low", "high", "detectable"])
-    if arm != arm.rp:
-        gaps = np.subtract(finals, [final for final, _ in rp_results])
-        row["minus_rp"], row["detectable"] = mean_and_error(gaps)[0], detectable(gaps)
-        row["low"], row["high"] = interval(gaps)
-    return row | {"finals": list(finals)}
+def _comparisons(arms: list[Arm]) -> Iterator[tuple[str, str, Arm, Arm]]:
+    """What changes, what stays, and the two arms. The sampler and the words are compared under RP."""
+    for arm in arms:
+        if arm.ell > 1 or arm.control:
+            change = "control" if arm.control else f"ell {arm.ell}"
+            yield f"{change} − RP", f"{arm.sampler}, {arm.words}", arm, Arm(arm.sampler, arm.words, 1)
+    for words in ("frozen", "re-sampled"):
+        yield "qr − haar", f"RP, {words}", Arm("qr", words, 1), Arm("haar", words, 1)
+    for sampler in ("qr", "haar"):
+        yield "re-sampled − frozen", f"RP, {sampler}", Arm(sampler, "re-sampled", 1), Arm(sampler, "frozen", 1)
+
+
+def _described(arm: Arm, scores: np.ndarray) -> dict[str, Any]:
+    row = arm._asdict() | {"best": None, "best_stderr": None, "finals": scores[0].tolist()}
+    for measure, values in zip(_MEASURES, scores, strict=False):
+        row[measure], row[f"{measure}_stderr"] = mean_and_error(values)
+    return row

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from frp_rl._agent import Agent
 from frp_rl._config import Config
 from frp_rl._evaluation import Tester
 from frp_rl._ppo import Trainer
@@ -29,8 +28,7 @@ def core_seconds(config: Config, seeds: int) -> float:
     Tester(config, config.tested, config.test_map)
     trainer = Trainer(config)
     trainer._require_room(seeds)
-    env = trainer._env
-    agent = jax.eval_shape(lambda: Agent(jax.random.key(0), config, env.inputs, env.actions))
+    agent = jax.eval_shape(trainer.init, 0).agent
     operations = (6 * config.epochs + 2) * sum(leaf.size for leaf in jax.tree.leaves(agent))
     step = _SLOWDOWN * operations / _operations_a_second() + _STEP_SECONDS
     return _COMPILATION_SECONDS + seeds * config.updates * config.envs * config.steps * step

@@ -3,28 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from freeprob._shared.table import format_table
-from frp_rl._config import Config, name_of
-from frp_rl._statistics import LEVEL, beats, interval, interval_text, mean_and_error, number_text
+from frp_rl._config import Config
+from frp_rl._statistics import LEVEL, beats, interval_text, mean_and_error, number_text, summary
 from frp_rl._sweep.results import Run
 
 LEAST_SEEDS = 3  # for an interval
 _OWN_COLUMNS = ("env", "memory", "ell", "seed")
-_GAME = (
-    "env",
-    "tested",
-    "trials",
-    "fresh_trials",
-    "action_map",
-    "reward_input",
-    "test_map",
-)  # that a blind agent plays
+_GAME = "env", "tested", "trials", "fresh_trials", "action_map", "reward_input", "test_map"  # what a blind agent plays
 Groups = dict[Config, dict[int, Any]]
 
 
@@ -36,10 +28,10 @@ def by_setting(runs: Iterable[Run]) -> Groups:
     return groups
 
 
-def differences(configs: Iterable[Config], hidden: Collection[str] = ()) -> dict[Config, str]:
+def differences(configs: Iterable[Config]) -> dict[Config, str]:
     """For each, as text, the settings that vary among them, have no column, and are not the default."""
     values, usual = {config: asdict(config) for config in configs}, asdict(Config())
-    names = [k for k in usual if k not in (*_OWN_COLUMNS, *hidden) and len({one[k] for one in values.values()}) > 1]
+    names = [k for k in usual if k not in _OWN_COLUMNS and len({one[k] for one in values.values()}) > 1]
     return {c: " ".join(f"{k}={one[k]}" for k in names if one[k] != usual[k]) for c, one in values.items()}
 
 
@@ -60,14 +52,14 @@ def blind_returns(groups: Groups, config: Config) -> list[float]:
     """Of the best blind agents in the same game. Whatever their size, they show what it pays without observations."""
     rivals = [one for one in groups if one.blind and all(getattr(one, k) == getattr(config, k) for k in _GAME)]
     found = [returns for one in rivals if (returns := list(scores(groups[one]).values()))]
-    return max(found, key=np.mean, default=[])
+    return max(found, key=lambda returns: (len(returns) > 1, np.mean(returns)), default=[])
 
 
 def table(runs: Iterable[Run], compare: str = "return") -> list[dict[str, Any]]:
     groups, rows = by_setting(runs), []
     for config, settings in sorted(differences(groups).items(), key=lambda item: (item[0].env, item[1])):
         returns, chances, mmers = (list(scores(groups[config], name).values()) for name in ("return", "chance", "mmer"))
-        row: dict[str, Any] = {"task": "+".join(map(name_of, config.env)), "settings": settings}
+        row: dict[str, Any] = {"task": "+".join(map(str, config.env)), "settings": settings}
         row |= {"memory": config.memory, "ell": config.ell}
         row |= {"seeds": len(returns), "missing": len(groups[config]) - len(returns)}
         row["return"], row["return_stderr"] = mean_and_error(returns)
@@ -75,10 +67,11 @@ def table(runs: Iterable[Run], compare: str = "return") -> list[dict[str, Any]]:
         row["mmer"], row["mmer_stderr"] = mean_and_error(mmers)
         gaps = list(gains(groups, config, compare).values())
         row["frp_minus_rp"] = mean_and_error(gaps)[0]
-        row["low"], row["high"] = interval(gaps) if len(gaps) >= LEAST_SEEDS else (None, None)
+        row |= {end: summary(gaps)[end] if len(gaps) >= LEAST_SEEDS else None for end in ("low", "high")}
         blind = [] if config.blind else blind_returns(groups, config)
         row["blind"], row["blind_stderr"] = mean_and_error(blind)
-        row["uninformative"] = not beats(returns, blind) if returns and blind else None
+        better = beats(returns, blind)
+        row["uninformative"] = None if better is None else not better
         rows.append(row)
     return rows
 

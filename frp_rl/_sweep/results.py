@@ -11,7 +11,7 @@ from filelock import FileLock
 
 import freeprob
 from freeprob._shared.checks import finite
-from frp_rl._config import Config, name_of
+from frp_rl._config import Config
 from frp_rl._evaluation import Evaluation
 from frp_rl._files import default_preset, migrated, read_document, stored_config, stored_form, write_document
 
@@ -104,7 +104,7 @@ def _unfinished(folder: Path, configs: Sequence[Config]) -> tuple[dict[str, Conf
     names = {run.config: name for name, run in runs.items()}
     for config in configs:
         if config not in names:
-            tasks = re.sub(r"[^\w+-]", "-", "+".join(map(name_of, config.env)))[:100]
+            tasks = re.sub(r"[^\w+-]", "-", "+".join(map(str, config.env)))[:100]
             stem = f"{tasks}_{config.memory}{'_blind' * config.blind}_ell{config.ell}_seed{config.seed}"
             names[config] = next(name for k in count(1) if (name := stem + f"_{k}" * (k > 1)) not in runs)
             runs[names[config]] = Run(config, None)

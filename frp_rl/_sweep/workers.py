@@ -58,10 +58,12 @@ def _job(sweep: Path, batch: Batch) -> dict[str, str]:
         waiting = {sweep / name: config for name, config in batch.items() if not (sweep / name / RESULT).exists()}
         for folder, outcome in (train_seeds(waiting, progress=False) if waiting else {}).items():
             config = waiting[folder]
-            if isinstance(outcome, Exception):
-                failures[folder.name] = _one_line(outcome)
-            else:
+            try:
+                if isinstance(outcome, Exception):
+                    raise outcome
                 write_result(folder, evaluate(folder, seed=config.seed), outcome, Trainer(config)._env._maps.d)
+            except (ValueError, OSError, FloatingPointError) as error:
+                failures[folder.name] = _one_line(error)
     return failures
 
 

@@ -27,8 +27,8 @@ def from_gymnax(env: Any, params: Any = None, **settings: Any) -> Task:
     >>> from_gymnax(*gymnax.make("CartPole-v1"), observation_unit=0.1).actions  # doctest: +SKIP
     2
     """
-    if missing := [name for name in _INTERFACE if not hasattr(env, name)]:
-        raise TypeError(f"env must have Gymnax's interface, but this {type(env).__name__} has no {missing[0]}")
+    if missing := [name for name in _INTERFACE if not callable(getattr(env, name, None))]:
+        raise TypeError(f"env must have Gymnax's interface, but this {type(env).__name__} has no method {missing[0]}")
     params = getattr(env, "default_params", None) if params is None else params
     actions, observations = env.action_space(params), env.observation_space(params)
     continuous = hasattr(actions, "low")

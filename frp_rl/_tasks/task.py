@@ -47,6 +47,8 @@ class Task:
     name: str = "own-task"
 
     def __post_init__(self) -> None:
+        if not callable(self.reset) or not callable(self.step):
+            raise TypeError(f"reset and step must be functions, got {self.reset!r} and {self.step!r}")
         plain = {  # Python's own types, which a stored run can hold
             "actions": count("actions", self.actions),
             "max_steps": count("max_steps", self.max_steps, 1, 10**6),
@@ -61,37 +63,36 @@ class Task:
     @cached_property
     def observations(self) -> int:
         """The length of an observation."""
-
         key = jax.random.key(0)
         action = jnp.zeros(self.actions) if self.continuous else jnp.zeros((), int)
-        state, first = _traced(self.reset, "reset", ("state", "observation"), key)
-        following, *results = _traced(self.step, "step", ("state", "observation", "reward", "done"), state, action, key)
+        state, first = self._traced("reset", ("state", "observation"), key)
+        following, *results = self._traced("step", ("state", "observation", "reward", "done"), state, action, key)
         if layout(state) != layout(following):
             raise ValueError(
-                f"a task's state must keep its types and shapes; reset gave {layout(state)}, "
+                f"the state of the task {self.name!r} must keep its types and shapes; reset gave {layout(state)}, "
                 f"and step {layout(following)}"
             )
         shapes = [value.shape for value in results]
         if first.ndim != 1 or not first.size or shapes != [first.shape, (), ()]:
             raise ValueError(
-                "a task must give vectors of one length as observations, and scalars as reward and done; reset gave "
-                f"the shape {first.shape}, and step {', '.join(map(str, shapes))}"
+                f"the task {self.name!r} must give vectors of one length as observations, and scalars as reward and "
+                f"done; reset gave the shape {first.shape}, and step {', '.join(map(str, shapes))}"
             )
         return first.size
 
+    def _traced(self, function: str, names: tuple[str, ...], *arguments: Any) -> list[Any]:
+        """The types and shapes of what `reset` or `step` returns. After the state, each must be an array of reals."""
+        called = f"the {function} of the task {self.name!r}"
 
-def _traced(function: Callable[..., Any], called: str, names: tuple[str, ...], *arguments: Any) -> list[Any]:
-    """The types and shapes of what `reset` or `step` returns. After the state, each must be an array of reals."""
+        def checked(*values: Any) -> list[Any]:
+            results = getattr(self, function)(*values)
+            if not isinstance(results, tuple | list) or len(results) != len(names):
+                raise ValueError(f"{called} must return ({', '.join(names)})")
+            for name, value in zip(names[1:], results[1:], strict=True):
+                is_array = isinstance(value, jax.Array | np.ndarray | np.generic | int | float)
+                if not is_array or jnp.iscomplexobj(value):
+                    got = layout(value) if is_array else f"a {type(value).__name__}"
+                    raise TypeError(f"the {name} from {called} must be one array of real numbers, got {got}")
+            return list(results)
 
-    def checked(*values: Any) -> list[Any]:
-        results = function(*values)
-        if not isinstance(results, tuple | list) or len(results) != len(names):
-            raise ValueError(f"a task's {called} must return ({', '.join(names)})")
-        for name, value in zip(names[1:], results[1:], strict=True):
-            is_array = isinstance(value, jax.Array | np.ndarray | np.generic | int | float)
-            if not is_array or jnp.iscomplexobj(value):
-                got = layout(value) if is_array else f"a {type(value).__name__}"
-                raise TypeError(f"the {name} from a task's {called} must be one array of real numbers, got {got}")
-        return list(results)
-
-    return jax.eval_shape(checked, *arguments)
+        return jax.eval_shape(checked, *arguments)

@@ -7,6 +7,7 @@ import numpy as np
 
 from freeprob._shared.canvas import COLOURS
 from freeprob._shared.checks import Array
+from frp_rl._statistics import mean_and_error
 from frp_rl.lsmdp import Errors, predicted_kl
 
 
@@ -17,7 +18,7 @@ def rows_of(name: str, adjacency: Array, errors: Errors) -> list[dict[str, Any]]
         for k, (n, ell) in enumerate(errors.grid):
             row: dict[str, Any] = {"graph": name, "states": len(adjacency), "policy": policy, "n": n, "ell": ell}
             for label, values in {"kl": kl[:, k], "l1": errors.l1[policy][:, k], "fall": kl[:, 0] - kl[:, k]}.items():
-                row |= {label: values.mean().item(), f"{label}_stderr": values.std(ddof=1).item() / len(kl) ** 0.5}
+                row[label], row[f"{label}_stderr"] = mean_and_error(values)
             predictable = policy == "published" and len(adjacency) > 3
             rows.append(row | {"predicted_kl": predicted_kl(adjacency, ell) if predictable else None})
     return rows

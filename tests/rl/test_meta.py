@@ -170,7 +170,10 @@ def test_maps_and_actions_of_the_wrong_shape_or_type_are_named():
     [
         (np.ones((2, 2)), r"vectors of one length as observations.*\(2, 2\)"),
         (np.ones(0), "vectors of one length as observations"),
-        (np.ones(2, complex), "the observation from a task's reset must be one array of real numbers, got complex"),
+        (
+            np.ones(2, complex),
+            "the observation from the reset of the task 'own-task' must be one array of real numbers, got complex",
+        ),
         ({"x": np.ones(2)}, "the observation .* got a dict"),
     ],
 )
@@ -181,15 +184,18 @@ def test_an_observation_of_the_wrong_shape_or_type_is_named(observation, message
 
 def test_a_step_on_a_gpu_has_no_branch_for_the_host_to_decide():
     env = MetaEnv([make_task("minesweeper")], Config(words=4, fresh_trials=True))
-    maps = jnp.ones((4, 4, 4))
+    maps = jnp.ones((4, 4, 3))
     traced = jax.jit(env.step).trace(jax.eval_shape(lambda: env.reset(KEY, maps, 3)), jnp.ones((3, 16)), KEY, maps)
 
     def decisions(platform):
-        """The branches with more than one arm. The choice of a platform leaves branches with one."""
+        """The branches with more than one arm. The choice of a platform leaves one arm, or a constant index."""
         text = traced.lower(lowering_platforms=(platform,)).as_text()
-        return len(re.findall(r'^( +)\S+ = "stablehlo\.(?:case|if)".*\n(?:\1 .*\n)*\1\}, \{', text, re.M))
+        return len(re.findall(r'^( +)\S+ = "stablehlo\.(?:case|if)"\((?!%c).*\n(?:\1 .*\n)*\1\}, \{', text, re.M))
 
     assert (decisions("cpu"), decisions("cuda")) == (2, 0)
+    seeds = jax.eval_shape(jax.vmap(lambda key: env.reset(key, maps, 3)), jax.random.split(KEY))
+    traced = jax.jit(jax.vmap(lambda state: env.step(state, jnp.ones((3, 16)), KEY, maps))).trace(seeds)
+    assert (decisions("cpu"), decisions("cuda")) == (2, 0)  # a batch of seeds still skips its draws on a CPU
 
 
 def test_a_step_on_a_gpu_gives_the_cpu_s_states(monkeypatch):

@@ -77,7 +77,8 @@ def test_words_are_products_in_the_given_ensemble():
         ({"sampler": replace(SIGNS, draw=lambda *_: jnp.eye(3))}, "'signs' must draw a 4×4 matrix"),
         ({"memory": replace(MUTE, step=lambda _, state, x: x)}, r"'none' must return \(state, output\)"),
         ({"memory": replace(MUTE, step=lambda _, state, x: (state, x[:1]))}, r"got \(\(\), 'float32\[1\]'\)"),
-        ({"memory": replace(MUTE, weights=lambda *_: [jnp.tanh])}, "must all be float arrays"),
+        ({"memory": replace(MUTE, weights=lambda *_: [jnp.tanh])}, r"real float arrays, but weights\[0\] is not"),
+        ({"memory": replace(MUTE, weights=lambda *_: 1j * jnp.ones(2))}, "split complex numbers in two"),
     ],
 )
 def test_a_faulty_part_is_named_before_anything_is_written(changes, message, tmp_path):
@@ -126,7 +127,7 @@ def test_a_gymnax_box_clips_its_action_and_other_objects_are_refused():
     assert (task.continuous, task.actions, task.max_steps) == (True, 2, 3)
     assert task.step(jnp.zeros(2), jnp.array([5, -0.5]), KEY)[2] == -0.25
     assert jax.eval_shape(Trainer(Config.preset("smoke", env=task)).init, 0).actors.envs.inputs.shape == (8, 9)
-    with pytest.raises(TypeError, match="this tuple has no reset"):
+    with pytest.raises(TypeError, match="this tuple has no method reset"):
         from_gymnax((Walk, None))
     with pytest.raises(TypeError, match="must be Discrete or a Box, got dict"):
         from_gymnax(Walk({}, True))

@@ -62,12 +62,17 @@ def test_a_token_s_label_is_hidden_from_it_and_shown_to_later_ones():
 @pytest.mark.long
 def test_the_command_sees_its_controls_and_the_biased_sampler(tmp_path, capsys):
     assert main(["probe", "--ell", "2", "--seeds", "6", "--json", "--plot", str(tmp_path / "probe.png")]) == 0
-    bandit, supervised = (one["rows"] for one in json.loads(capsys.readouterr().out)["experiments"])
-    assert (len(bandit), bandit[0]["sampler"], bandit[0]["final"] < -3) == (9, "qr", True)
-    assert bandit[-1]["low"] > 0 > supervised[-1]["high"]
-    assert min(row["final"] for row in supervised) > 60
-    paired = stats.ttest_rel(bandit[1]["finals"], bandit[0]["finals"]).confidence_interval()
-    assert (bandit[1]["low"], bandit[1]["high"]) == pytest.approx(paired)
+    bandit, supervised = json.loads(capsys.readouterr().out)["experiments"]
+    qr_rp, qr_frp, *_ = bandit["arms"]
+    assert (len(bandit["arms"]), qr_rp["sampler"], qr_rp["final"] < -3) == (9, "qr", True)
+    gaps, accuracies = (
+        {(row["difference"], row["given"]): row["final"] for row in one["differences"]} for one in (bandit, supervised)
+    )
+    assert gaps["control − RP", "haar, frozen"]["low"] > 0 > accuracies["control − RP", "haar, frozen"]["high"]
+    assert gaps["qr − haar", "RP, frozen"]["high"] < 0 < accuracies["re-sampled − frozen", "RP, haar"]["low"]
+    assert min(arm["final"] for arm in supervised["arms"]) > 60
+    paired = stats.ttest_rel(qr_frp["finals"], qr_rp["finals"]).confidence_interval()
+    assert [gaps["ell 2 − RP", "qr, frozen"][end] for end in ("low", "high")] == pytest.approx(paired)
     assert imread(tmp_path / "probe.png").std() > 0.05
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import frp_rl
+from frp_rl import _evaluation
 from frp_rl._cli.main import main
 from frp_rl._storage import RunFolder
 
@@ -111,3 +112,29 @@ def test_a_nan_loss_stops_the_run(tmp_path, capsys):
     state, history = run.read_checkpoint(jax.eval_shape(frp_rl.Trainer(run.read_config()).init, 0))
     assert history == []
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.agent))
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("", (0, False, 200)),
+        ("--action-map --discount=0.998", (0.998, True, 200)),
+        ("--preset laptop", (0.998, True, 400)),
+    ],
+)
+def test_flags_override_the_tuned_preset_which_says_what_it_sets(flags, expected, tmp_path, monkeypatch, capsys):
+    configs = []
+    monkeypatch.setattr(frp_rl, "train", lambda config, folder: configs.append(config))
+    main(["train", "--env", "repeat-previous", *flags.split(), "--out", str(tmp_path)])
+    assert [(config.discount, config.action_map, config.updates) for config in configs] == [expected]
+    assert ("action_map = False" in capsys.readouterr().err) == (not flags)
+
+
+@pytest.mark.slow
+def test_episodes_that_do_not_fit_at_once_are_tested_in_chunks(monkeypatch):
+    tester = _evaluation.Tester(frp_rl.Config(env="repeat-first"), "repeat-first", "haar")
+    monkeypatch.setattr(_evaluation, "MAX_ENTRIES", 5000)
+    returns, lengths = tester.episodes(None, jax.random.key(0), 200, wipe=False)
+    assert (returns.shape, set(lengths.ravel())) == ((200, 4), {51})
+    assert len(np.unique(returns, axis=0)) > 190
+    assert returns.mean() == pytest.approx(-0.5, abs=0.015)

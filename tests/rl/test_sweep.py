@@ -17,11 +17,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
-from scipy import stats
 
 from freeprob._shared.machine import cores
 from frp_rl._cli.main import main
-from frp_rl._statistics import beats, detectable, interval
+from frp_rl._statistics import beats, summary
 from frp_rl._sweep.grid import batches, expand, read_grids
 from frp_rl._sweep.report import render, table
 from frp_rl._sweep.results import Run, read_sweep
@@ -165,7 +164,8 @@ def test_the_report_s_numbers_and_formats(capsys):
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds):
-    low, high = np.transpose([interval(gaps) for gaps in np.random.default_rng(0).normal(size=(400, seeds))])
+    found = map(summary, np.random.default_rng(0).normal(size=(400, seeds)))
+    low, high = np.transpose([(one["low"], one["high"]) for one in found])
     assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.035)
     assert np.mean(high > 5) < 0.1
 
@@ -173,19 +173,18 @@ def test_the_interval_covers_the_truth_and_excludes_a_shift(seeds):
 @pytest.mark.parametrize("seeds", [5, 16])
 def test_the_detectable_effect_is_found_four_times_in_five(seeds):
     noise = np.random.default_rng(0).normal(size=(600, seeds))
-    effect = np.mean([detectable(gaps) ** 2 for gaps in noise]) ** 0.5
-    found = [np.mean([interval(gaps + share * effect)[0] > 0 for gaps in noise]) for share in (1, 0.5)]
+    effect = np.mean([summary(gaps)["detectable"] ** 2 for gaps in noise]) ** 0.5
+    found = [np.mean([summary(gaps + share * effect)["low"] > 0 for gaps in noise]) for share in (1, 0.5)]
     assert found[0] == pytest.approx(0.8, abs=0.05)
     assert found[1] < 0.4
 
 
-def test_beating_is_welch_s_test():
+def test_equal_means_rarely_count_as_beating_even_with_unequal_spreads():
     rng = np.random.default_rng(0)
-    pairs = [(rng.normal(1.5, 1, 5), rng.normal(0, 0.5, 3)) for _ in range(100)]
-    expected = [stats.ttest_ind(*pair, equal_var=False, alternative="greater").pvalue < 0.025 for pair in pairs]
-    assert [beats(*pair) for pair in pairs] == expected
-    assert 20 < sum(expected) < 80
-    assert (beats([1, 1], [0, 0]), beats([1, 1], [1, 1]), beats([9], [0, 0])) == (True, False, False)
+    pairs = [(rng.normal(0, 1, 4), rng.normal(0, 0.1, 12)) for _ in range(600)]
+    assert np.mean([beats(*pair) for pair in pairs]) == pytest.approx(0.025, abs=0.015)  # a pooled test gives 0.13
+    assert np.mean([beats(first + 3, second) for first, second in pairs[:100]]) > 0.9
+    assert (beats([1, 1], [0, 0]), beats([1, 1], [1, 1]), beats([9], [0, 0])) == (True, False, None)
 
 
 def test_a_row_is_uninformative_unless_it_beats_the_best_blind_agents_in_its_game():
@@ -199,8 +198,9 @@ def test_a_row_is_uninformative_unless_it_beats_the_best_blind_agents_in_its_gam
         ]
 
     blind = runs(1, blind=True, width=2) + runs(2, blind=True, width=4) + runs(9, blind=True, trials=7)
+    blind += runs(8, blind=True, width=8)[:1]  # one seed shows nothing
     rows = table(runs(2.1, width=6) + runs(3, width=10) + runs(3, trials=9) + blind)
-    assert [row["uninformative"] for row in rows].count(None) == 4  # the blind rows, and the game without one
+    assert [row["uninformative"] for row in rows].count(None) == 5  # the blind rows, and the game without one
     marked = {round(row["return"], 1): row["uninformative"] for row in rows if row["blind"] == pytest.approx(2)}
     assert marked == {2.1: True, 3: False}
     assert render(rows, "text").count("uninformative") == 1
@@ -222,15 +222,28 @@ def test_a_batch_of_seeds_trains_each_as_it_would_alone_from_where_it_stopped(lo
 
     shutil.copytree(local / names[2], folder / names[2], ignore=shutil.ignore_patterns("result.json"))
     max((folder / names[2]).glob("checkpoint-*")).unlink()
+    resumed_at = int(max((folder / names[2]).glob("checkpoint-*")).stem.partition("-")[2])
     assert run(capsys, *SMALL, "--batch", 3, "--workers", 1, "--out", folder)[0] == 0
     for name in names:
         assert len(losses(folder, name)) == 300
         assert losses(folder, name)[:4] == pytest.approx(losses(local, name)[:4], rel=1e-3)
+    assert losses(folder, names[2])[resumed_at] == pytest.approx(losses(local, names[2])[resumed_at], rel=1e-3)
     assert losses(folder, names[0])[:4] != pytest.approx(losses(folder, names[1])[:4], rel=1e-2)
     assert (
         "lower --batch"
         in run(capsys, "sweep", "--steps", 10**4, "--seed", *range(20), "--batch", 20, "--out", folder)[2]
     )
+
+
+@pytest.mark.long
+@pytest.mark.xdist_group("sweep")
+def test_a_seed_that_fails_leaves_the_rest_of_its_batch(local, tmp_path, capsys):
+    folder = shutil.copytree(local, tmp_path / "sweep", ignore=shutil.ignore_patterns("result.json"))
+    first, *others = read_sweep(folder)
+    (folder / first / "config.json").write_text("{")
+    status, out, _ = run(capsys, *SMALL, "--batch", 3, "--workers", 1, "--out", folder, "--json")
+    assert (status, list(json.loads(out)["failed"])) == (1, [first])
+    assert [name for name, found in read_sweep(folder).items() if found.result] == others
 
 
 @pytest.mark.slow
