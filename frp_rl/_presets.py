@@ -52,8 +52,8 @@ def tuning(env: tuple[Any, ...], memory: Any) -> dict[str, Any]:
     task = env[0].removesuffix("-easy") if len(env) == 1 and isinstance(env[0], str) else None
     if task == "repeat-previous":
         # Actions do not affect the cards, so later rewards only add noise to an action's advantage. A value is then
-        # a single reward, which needs a larger scale to be learnt.
-        return {"discount": 0.0, "value_scale": 0.5, "action_map": False, "updates": 200, "test_every": 20}
+        # a single reward, which needs a larger scale to be learnt. A run may stay near chance for 200 updates.
+        return {"discount": 0.0, "value_scale": 0.5, "action_map": False, "updates": 600, "test_every": 60}
     if task == "minesweeper" and memory == "s5":
         # Modes that turn quickly cannot hold a board, and trials of a few steps have small values.
         return {"s5_frequencies": "zero", "value_scale": 0.2}
