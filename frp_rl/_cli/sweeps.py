@@ -102,7 +102,7 @@ class Sweep:
         processes = self.workers or workers.default_workers()
         timeout = single("--timeout", positive("--timeout", self.timeout))
         pool = workers.cluster_workers(self.scheduler, timeout) if self.scheduler else workers.local_workers(processes)
-        failed = {}
+        failed: dict[str, str] = {}
         with pool as submit:
             waiting = unfinished(self.out, configs, record=True)
             start = time.monotonic()

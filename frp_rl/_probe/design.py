@@ -89,7 +89,7 @@ def probe(experiment: Experiment, ells: Sequence[int], seeds: range, d: int) -> 
     threads = ThreadPoolExecutor(len(cores()))
     try:
         with threadpool_limits(1), progress_bar(experiment.name, len(jobs), True) as advance:
-            for arm, result in threads.map(lambda job: (job[0], _trained(experiment, *job, d)), jobs):
+            for arm, result in threads.map(lambda job: (job[0], _trained(experiment, job[0], job[1], d)), jobs):
                 results[arm].append(result)
                 advance(1)
     finally:

@@ -52,7 +52,7 @@ def from_gymnax(env: Any, params: Any = None, **settings: Any) -> Task:
         observation, following, reward, *endings, _ = env.step(key, state, action, params)
         return following, flattened(observation), jnp.squeeze(reward), jnp.any(jnp.array(endings))
 
-    usual = {"name": str(getattr(env, "name", type(env).__name__))}
+    usual: dict[str, Any] = {"name": str(getattr(env, "name", type(env).__name__))}
     usual |= {} if "max_steps" in settings else {"max_steps": params.max_steps_in_episode}
     size = math.prod(actions.shape) if continuous else actions.n
     return Task(reset, step, size, continuous=continuous, **usual | settings)
