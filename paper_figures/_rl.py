@@ -100,7 +100,7 @@ def rl_curves(seed: int, runs: list[Run]) -> Drawn:
 @rc_context(SMALL_TYPE)
 def rl_table(seed: int, runs: list[Run]) -> Drawn:
     """Table 1: the final test return of RP and FRP, for each task and memory."""
-    panels = panels_of(runs)
+    panels = comparisons_of(runs)
     rows, columns = -(-len(panels) // 3), min(len(panels), 3)
     figure = page("Final test return ± a standard error, against word length. ℓ = 1 is RP", runs, 2 * rows)
     for number, panel in enumerate(panels, 1):
@@ -120,7 +120,7 @@ def _paired_gains(runs: list[Run]) -> Iterator[dict[str, Any]]:
     groups = by_setting(runs)
     for panel in panels_of(runs):
         for config in panel.results:
-            name = f"{panel.name}, d = {panel.d}; {agent_look(config)['label']}"
+            name = f"{panel.name}, {panel.size}; {agent_look(config)['label']}"
             own = {measure: gains(groups, config, measure) for measure in _MEASURES}
             yield {"setting": name, "less_haar": False} | {m: _summary(list(own[m].values())) for m in _MEASURES}
             if config.sampler == "qr":

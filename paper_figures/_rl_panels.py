@@ -54,11 +54,14 @@ class Panel:
         tasks = " and ".join(map(_task_in_words, self.key[0]))
         return ", ".join(filter(None, [tasks, self.key[1]])).replace("$", r"\$")
 
-    def title(self, width: int) -> str:
+    @property
+    def size(self) -> str:
         config = self.config
+        return f"d = {self.d}, {config.updates * config.envs * config.steps / 1e6:.2g} M steps"
+
+    def title(self, width: int) -> str:
         seeds = "–".join(map(str, sorted({f(map(len, self.results.values())) for f in (min, max)})))
-        size = f"d = {self.d}, {config.updates * config.envs * config.steps / 1e6:.2g} M steps, {seeds} seeds"
-        return f"{textwrap.fill(self.name, width)}\n{size}"
+        return f"{textwrap.fill(self.name, width)}\n{self.size}, {seeds} seeds"
 
     def draw_baselines(self, axes: Any) -> None:
         chances = [result.evaluation.chance * self.config.trials for own in self.results.values() for result in own]
