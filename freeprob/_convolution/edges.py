@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._convolution.descent import solve
-from freeprob._convolution.equations import Expression
+from freeprob._convolution.expression import Expression
+from freeprob._convolution.solution import solve
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array
 from freeprob._shared.roots import EPS, ConvergenceError

@@ -1,22 +1,19 @@
-"""Free sums, products and powers: check the terms, simplify, and build a balanced tree."""
+"""Free sums, products and powers, as users call them."""
 
-import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from freeprob._convolution.products import ProductPower
 from freeprob._convolution.result import Convolution
+from freeprob._convolution.simplify import MAX_POWER, Term, checked_power, product_of, reaches_below_zero, sum_of
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import as_law
-from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
-from freeprob._measures.named import MarchenkoPastur, OnInterval
+from freeprob._measures.named import MarchenkoPastur
 from freeprob._measures.typed import Joined, Power, recorded
 from freeprob._shared.checks import Array, finite, require, single
 from freeprob._shared.roots import EPS
-
-MAX_POWER = 1e6
 
 
 def free_add(*laws: Any) -> Law:
@@ -52,7 +49,7 @@ def free_add_power(mu: Any, t: float) -> Law:
     >>> fp.free_add_power([-1, 1], 1.5).atoms()
     (array([-1.5,  1.5]), array([0.25, 0.25]))
     """
-    return _power(as_law(mu, "mu"), _exponent("t", t), multiply=False)
+    return _power(as_law(mu, "mu"), checked_power("t", t), multiply=False)
 
 
 def free_multiply_power(mu: Any, t: float) -> Law:
@@ -63,8 +60,8 @@ def free_multiply_power(mu: Any, t: float) -> Law:
     array([ 1.,  3., 12.])
     """
     law = as_law(mu, "mu")._clipped()
-    t = _exponent("t", t)
-    if t != 1 and _reaches_below_zero(law):
+    t = checked_power("t", t)
+    if t != 1 and reaches_below_zero(law):
         raise ValueError(f"a multiplicative power needs a law on [0, ∞), but mu reaches {law.support()[0]:.6g}")
     return _power(law, t, multiply=True)
 
@@ -116,9 +113,9 @@ class FussCatalan(Convolution):
     order: float
 
     def __init__(self, order: float) -> None:
-        self._set(order=_exponent("order", order))
+        self._set(order=checked_power("order", order))
         # The equations need a power above 1, and this one differs from it by rounding only.
-        super().__init__(True, (MarchenkoPastur(1),), max(self.order, 1 + EPS))
+        super().__init__(ProductPower(max(self.order, 1 + EPS)), (MarchenkoPastur(1),))
 
     def __repr__(self) -> str:
         return f"FussCatalan(order={self.order!r})"
@@ -128,12 +125,12 @@ class FussCatalan(Convolution):
 
 
 def _joined(laws: list[Law], multiply: bool) -> Law:
-    law = _combine(multiply, [(term, 1.0) for term in laws])
+    law = (product_of if multiply else sum_of)([Term(term) for term in laws])
     return recorded(law, Joined(tuple(laws), multiply)) if len(laws) > 1 else law
 
 
 def _power(term: Law, t: float, multiply: bool) -> Law:
-    law = _combine(multiply, [(term, t)])
+    law = (product_of if multiply else sum_of)([Term(term, t)])
     return recorded(law, Power((term,), multiply, t)) if t > 1 else law
 
 
@@ -143,102 +140,3 @@ def _laws(values: tuple[Any, ...]) -> list[Law]:
     if isinstance(values[0], list | tuple) and any(isinstance(item, Law) for item in values[0]):
         raise TypeError("give the laws as separate arguments: write *laws for a list")
     return [as_law(value, f"law {k}") for k, value in enumerate(values, 1)]
-
-
-def _exponent(name: str, value: float) -> float:
-    t = finite(name, value)
-    require(name, t, t >= 1, "at least 1, since a lower free power is not a law in general")
-    require(name, t, t <= MAX_POWER, f"at most {MAX_POWER:g}")
-    return single(name, t)
-
-
-def _reaches_below_zero(law: Law) -> bool:
-    return law._hull()[0] < 0 and law.support()[0] < 0
-
-
-def _flatten(multiply: bool, law: Law, t: float) -> Iterator[tuple[Law, float]]:
-    if isinstance(law, Convolution) and law._multiply == multiply and not (law._signed and t != 1):
-        for term in law._terms:
-            yield from _flatten(multiply, term, t * law._power)
-    else:
-        yield law, t
-
-
-def _offset(multiply: bool, law: Law, other: Law) -> float | None:
-    """The shift, or for a product the factor, that turns `other` into `law`, if one is evident.
-
-    Two copies of a two-atom law must become a power: as a pair, their equations are singular at one point.
-    """
-    if law is other or (isinstance(law, OnInterval) and repr(law) == repr(other)):
-        return float(multiply)
-    if not (isinstance(law, Discrete) and isinstance(other, Discrete)):
-        return None
-    (a, p), (b, q) = law.atoms(), other.atoms()
-    if a.size == b.size and np.abs(p - q).max() <= EPS and (not multiply or min(a[0], b[0]) >= 0):
-        offset = a[-1] / b[-1] if multiply else a[0] - b[0]
-        slack = 4 * EPS * (a if multiply else np.abs(a) + np.abs(b) + abs(offset))
-        if np.all(np.abs((b * offset if multiply else b + offset) - a) <= slack):
-            return float(offset)
-    return None
-
-
-def _combine(multiply: bool, given: list[tuple[Law, float]]) -> Law:
-    laws: list[Law] = []
-    powers: list[float] = []
-    constants: list[tuple[float, float]] = []
-    for law, t in (term for pair in given for term in _flatten(multiply, *pair)):
-        low, high = law._hull()
-        if low == high:
-            constants.append((low, t))
-            continue
-        if multiply and high <= 0:
-            law = -law
-            constants.append((-1.0, t))
-        for k, other in enumerate(laws):
-            if (offset := _offset(multiply, law, other)) is not None and not (multiply and _reaches_below_zero(law)):
-                powers[k] += t
-                constants.append((offset, t))
-                break
-        else:
-            laws.append(law)
-            powers.append(t)
-
-    # Factors of one power are multiplied first: apart, their high powers would lie many decades from each other.
-    groups: dict[tuple[float, int], list[Law]] = {}
-    for k, (law, t) in enumerate(zip(laws, powers, strict=True)):
-        groups.setdefault((t, 0 if multiply and t > 1 else k), []).append(law)
-    terms = [
-        group[0] if t == 1 else Convolution(multiply, (_balanced(multiply, group),), _exponent("t", t))
-        for (t, _), group in groups.items()
-    ]
-    if not multiply:
-        return _balanced(False, terms) + math.fsum(value * t for value, t in constants)
-    return _product(terms) * math.prod(value**t for value, t in constants)
-
-
-def _product(factors: list[Law]) -> Law:
-    signed = [law for law in factors if law._hull()[0] < 0]
-    if len(signed) > 1:  # only now is a search for the edges worth its time
-        signed = [law for law in signed if _reaches_below_zero(law)]
-        if negative := [law for law in signed if law.support()[1] <= 0]:
-            return _product([-law if law in negative else law for law in factors]) * (-1) ** len(negative)
-    if len(signed) > 1:
-        lows = " and ".join(f"{law.support()[0]:.6g}" for law in signed[:2])
-        raise ValueError(
-            f"at most one factor may have values of both signs, but two reach {lows}: such a product has complex "
-            "eigenvalues"
-        )
-    if not signed:
-        return _balanced(True, factors)
-    product = signed[0]
-    for factor in factors:
-        if factor is not signed[0]:
-            product = Convolution(True, (product, factor), signed=True)
-    return product
-
-
-def _balanced(multiply: bool, terms: list[Law]) -> Law:
-    if len(terms) <= 1:
-        return terms[0] if terms else PointMass(float(multiply))
-    half = len(terms) // 2
-    return Convolution(multiply, (_balanced(multiply, terms[:half]), _balanced(multiply, terms[half:])))

@@ -1,23 +1,40 @@
 """The result of a free convolution, as a law like any other."""
 
-import math
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from freeprob._convolution.descent import solve
 from freeprob._convolution.edges import Support, continuous_mass, find_support
-from freeprob._convolution.equations import Expression
+from freeprob._convolution.expression import Expression
+from freeprob._convolution.operation import Atoms, Operation
+from freeprob._convolution.products import Product, ProductPower, SignedProduct
+from freeprob._convolution.solution import solve
+from freeprob._convolution.sums import Sum, SumPower
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
-from freeprob._measures.series import power_cumulants, product_cumulants
 from freeprob._shared.checks import Array, frozen
 from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_TERMS = 200
+_SCALES = 1e-60, 1e60  # so that squares stay finite at 1e-80 of the scale
+_MASS_ROUNDING = 4 * EPS  # for each copy: atoms whose masses sum to 1 within this leave none
+_FAR = 1e9  # widths from the mean, where the second term of K's series in 1/z is the last above rounding
+_DROWNED = 10  # within this many last steps of an atom, rounding hides all but the atom's own pole
+
+_GAP_SPEED = 0.5  # a point that is faster is in a gap, or within rounding of its end
+_CLEAR_GAP_SPEED = 0.95  # and one that is faster than this is on no edge
+_POLE_EXPONENT = 0.2  # where 1/G vanishes like y to at least this power, the density is infinite
+_NEGATIVE_NOISE = 100  # a density below 0 by more than this many rounding errors is a failure
+
+_ANCHOR_SHARE = (
+    4e-6  # of the distance to the hull's end. A line errs by its square, and an atom's noise by 1e-16 over it
+)
+_SMOOTH_WITHIN = 1e-3  # the density at the two anchors agrees to this, unless the atom is at a singularity
+_BLUR = 1e-13  # as a share of the law's scale: a value is right for some x within this of the given one
 
 
 class Convolution(Expression):
@@ -28,45 +45,30 @@ class Convolution(Expression):
     _count: int
 
     @np.errstate(all="ignore")
-    def __init__(self, multiply: bool, terms: tuple[Law, ...], power: float = 1, signed: bool = False) -> None:
-        self._set(_multiply=multiply, _terms=terms, _power=power, _signed=signed)
-        self._set(_count=sum(term._size() for term in terms))
+    def __init__(self, operation: Operation, terms: tuple[Law, ...]) -> None:
+        self._set(_operation=operation, _terms=terms, _count=sum(term._size() for term in terms))
         if self._count > MAX_TERMS:
             raise ValueError(f"an expression may have {MAX_TERMS} terms, got {self._count}; repeat a law by a power")
-        means = np.array([term.mean() for term in terms])
-        self._set(_mean=float(means.prod() ** power if multiply else means.sum() * power))
-        low, high = self._enclose(means, *np.transpose([term._hull() for term in terms]))
+        self._set(_mean=operation.mean(np.array([term.mean() for term in terms])))
+        low, high = operation.hull(terms, self._mean)
         self._set(_bounds=(float(low), float(high)))
-        if not 1e-60 < max(-low, high) < 1e60:
+        if not _SCALES[0] < max(-low, high) < _SCALES[1]:
             raise ValueError(f"a convolution's scale must be within 1e±60, got {max(-low, high):.3g}; rescale the laws")
 
-    def _enclose(self, means: Array, lows: Array, highs: Array) -> tuple[float, float]:
-        t = self._power
-        if not self._multiply:
-            # Voiculescu's bound grows like √t, and (mean − low)(high − mean) bounds a variance.
-            spread = np.max(highs - lows) + 2 * math.sqrt(t * np.abs((means - lows) * (highs - means)).sum())
-            return max(t * lows.sum(), self._mean - spread), min(t * highs.sum(), self._mean + spread)
-        if self._signed:
-            corners = np.outer([lows[0], highs[0]], [max(lows[1], 0), highs[1]])
-            return corners.min(), corners.max()
-        # The equations have a real, stable solution below 6·mean·Σ high/mean, which grows only linearly in t.
-        return lows.clip(0).prod() ** t, min(highs.prod() ** t, 6 * self._mean * self._peak_to_mean())
-
-    def _peak_to_mean(self) -> float:
-        """Σ high/mean over the factors of an unsigned product, however they are bracketed."""
-        nested = [term for term in self._terms if isinstance(term, Convolution) and term._multiply and not term._signed]
-        others = sum(term._hull()[1] / term.mean() for term in self._terms if term not in nested)
-        return self._power * (others + sum(term._peak_to_mean() for term in nested))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Older pickles hold three flags in place of the operation."""
+        if "_operation" not in state:
+            state["_operation"] = _flagged(state.pop("_multiply"), state.pop("_power"), state.pop("_signed"))
+        self._set(**state)
 
     def __repr__(self) -> str:
-        name, terms = "free_multiply" if self._multiply else "free_add", ", ".join(map(repr, self._terms))
-        return f"{name}({terms})" if self._power == 1 else f"{name}_power({terms}, {self._power!r})"
+        return self._operation.describe(self._terms)
 
     def _hull(self) -> tuple[float, float]:
         return self._bounds
 
     def _cdf_noise(self) -> float:
-        return self._power * sum(term._cdf_noise() + 2 * EPS for term in self._terms)
+        return self._operation.power * sum(term._cdf_noise() + 2 * EPS for term in self._terms)
 
     def _size(self) -> int:
         return self._count
@@ -75,29 +77,16 @@ class Convolution(Expression):
         return self._mean
 
     def _cumulants(self, order: int) -> list[Decimal]:
-        series, t = [term._cumulants(order) for term in self._terms], Decimal(self._power)
-        if not self._multiply:
-            return [t * sum(values) for values in zip(*series, strict=True)]
-        return product_cumulants(*series) if t == 1 else power_cumulants(series[0], t)
+        return self._operation.cumulants(*(term._cumulants(order) for term in self._terms))
 
     @cached_property
-    def _meetings(self) -> tuple[Array, Array]:
+    def _meetings(self) -> Atoms:
         """Where atoms of the terms meet, and the mass left there. A mass of 0 may leave a hard edge."""
-        atoms, t = [term.atoms() for term in self._terms], self._power
-        if t != 1:
-            locations, masses = atoms[0][0] ** t if self._multiply else atoms[0][0] * t, 1 - t * (1 - atoms[0][1])
-        else:  # two masses can sum to 1 only if one of them is a half or more
-            (a, p), (b, q) = atoms
-            combine = np.multiply if self._multiply else np.add
-            found = [(combine(a[i], b), q - (1 - p[i])) for i in np.flatnonzero(p >= 0.5)]
-            found += [(combine(a[p < 0.5], b[j]), p[p < 0.5] - (1 - q[j])) for j in np.flatnonzero(q >= 0.5)]
-            locations, masses = np.concatenate([np.empty((2, 0)), *found], axis=1)
-        if self._multiply:
-            kernel = max(term._atom_mass(np.zeros(1))[0] for term in self._terms)
-            locations, masses = np.append(locations[locations != 0], 0), np.append(masses[locations != 0], kernel)
-        order = np.argsort(locations)
-        masses = np.where(np.abs(masses) <= 4 * EPS * t, 0, masses)[order]
-        return locations[order][masses >= 0], masses[masses >= 0]
+        locations, masses = self._operation.meetings(self._terms)
+        masses = np.where(np.abs(masses) <= _MASS_ROUNDING * self._operation.power, 0, masses)
+        kept = np.flatnonzero(masses >= 0)
+        kept = kept[np.argsort(locations[kept])]
+        return locations[kept], masses[kept]
 
     def atoms(self) -> tuple[Array, Array]:
         locations, masses = self._meetings
@@ -112,16 +101,16 @@ class Convolution(Expression):
 
     def _resolvent(self, z: Array) -> Resolvent:
         offset = z - self._mean
-        near = np.abs(offset) < 1e9 * (self._bounds[1] - self._bounds[0])
+        near = np.abs(offset) < _FAR * (self._bounds[1] - self._bounds[0])
         k, slope = np.empty((2, z.size), complex)
         height = np.zeros(z.size)
         k[near], slope[near], _, height[near] = solve(self, z[near] + 0j)[:4]
-        if not near.all():  # there the next term is below rounding
+        if not near.all():
             k[~near] = self._mean + self.var() / offset[~near]
             slope[~near] = -self.var() / offset[~near] / offset[~near]
         f = z - k
         for location, mass in zip(*self.atoms(), strict=True):
-            close = np.abs(z - location) < 10 * (height - z.imag)  # rounding hides all but the atom's own pole
+            close = np.abs(z - location) < _DROWNED * (height - z.imag)
             f[close], slope[close] = (z[close] - location) / mass, 1 - 1 / mass
             k[close] = z[close] - f[close]
         g, k, slope = (1 / f, k, slope) if np.iscomplexobj(z) else (1 / f.real, k.real, slope.real)
@@ -138,9 +127,10 @@ class Convolution(Expression):
     def _density(self, x: Array) -> Array:
         found = solve(self, x + 0j)
         f = x - found.k
-        off = (found.speed > 0.5) & ~found.touches  # in a gap, or within rounding of its end
-        diverges = (found.speed < 0.95) & ((1j * found.height * (1 - found.slope) / f).real > 0.2)  # f ~ y^(≥ 0.2)
-        if np.any(wrong := ~off & ~diverges & (f.imag < -100 * found.noise)):
+        off = (found.speed > _GAP_SPEED) & ~found.touches
+        exponent = (1j * found.height * (1 - found.slope) / f).real  # d log f/d log y
+        diverges = (found.speed < _CLEAR_GAP_SPEED) & (exponent > _POLE_EXPONENT)
+        if np.any(wrong := ~off & ~diverges & (f.imag < -_NEGATIVE_NOISE * found.noise)):
             raise ConvergenceError(f"the density came out negative at {x[wrong][0]!r}")
         density = np.where(off | (f.imag <= 0), 0, f.imag / np.abs(f) / np.abs(f) / np.pi)
         return np.where(diverges, np.inf, density)
@@ -158,16 +148,22 @@ class Convolution(Expression):
         x, (low, high), locations = x.copy(), self._bounds, self.atoms()[0]
         values, rest = np.empty(x.shape), np.ones(x.shape, bool)
         for atom, side in product(locations[(locations > low) & (locations < high)], (-1, 1)):
-            step = side * 4e-6 * min(atom - low, high - atom)
+            step = side * _ANCHOR_SHARE * min(atom - low, high - atom)
             share = (x - atom) / step
             if not (near := rest & (share < 1) & ((x >= atom) == (side > 0))).any():
                 continue
             anchors = atom + step * np.array([1, 2])
             first, second = self._density(anchors)
-            if abs(first - second) < 1e-3 * first:
+            if abs(first - second) < _SMOOTH_WITHIN * first:
                 first, second = function(anchors)
                 values[near], rest[near] = first + (second - first) * (share[near] - 1), False
             else:
-                x[near] = atom + side * np.maximum(np.abs(x[near] - atom), 1e-13 * max(-low, high))
+                x[near] = atom + side * np.maximum(np.abs(x[near] - atom), _BLUR * max(-low, high))
         values[rest] = function(x[rest])
         return values
+
+
+def _flagged(multiply: bool, power: float, signed: bool) -> Operation:
+    if power != 1:
+        return ProductPower(power) if multiply else SumPower(power)
+    return SignedProduct() if signed else Product() if multiply else Sum()

@@ -27,8 +27,8 @@ class Affine(Law):
     def _affine(self, scale: float, shift: float) -> Law:
         return self._law._mapped(scale * self._scale, scale * self._shift + shift)
 
-    def _size(self) -> int:
-        return self._law._size()
+    def _parts(self) -> tuple[Law]:
+        return (self._law,)
 
     def _forward(self, points: Any) -> Array:
         return np.sort(self._scale * np.ravel(points) + self._shift)

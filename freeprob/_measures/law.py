@@ -3,7 +3,9 @@
 from __future__ import annotations  # so that help() shows short names
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -79,9 +81,13 @@ class Law(ABC):
         """The rounding error in the cdf, below which a quantile cannot be improved."""
         return 0.0
 
+    def _parts(self) -> Sequence[Law]:
+        """The laws from which this one is built."""
+        return ()
+
     def _size(self) -> int:
-        """The number of basic laws from which this one is built."""
-        return 1
+        """The number of basic laws among them."""
+        return sum(part._size() for part in self._parts()) or 1
 
     def _affine(self, scale: float, shift: float) -> Law:
         from freeprob._measures.affine import Affine
@@ -102,6 +108,13 @@ class Law(ABC):
 
     def _set(self, **attributes: Any) -> None:
         self.__dict__.update(attributes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds nothing that can be worked out again."""
+        kind = type(self)
+        return {
+            name: value for name, value in vars(self).items() if type(getattr(kind, name, 0)) is not cached_property
+        }
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"laws are immutable; make a new one instead of setting {name}")
@@ -322,6 +335,11 @@ class Law(ABC):
 
     # Shared by the methods above
 
+    @cached_property
+    def _knots(self) -> Array:
+        """The atoms and the edges, in order."""
+        return np.union1d(self.atoms()[0], self.intervals())
+
     def _mass_below(self, x: Array) -> Array:
         """The continuous part's mass up to any x."""
         mass = np.zeros(x.shape)
@@ -332,8 +350,10 @@ class Law(ABC):
 
     def _atom_mass(self, x: Array) -> Array:
         locations, masses = self.atoms()
-        k = np.searchsorted(locations, x)
-        return np.where(np.append(locations, np.nan)[k] == x, np.append(masses, 0)[k], 0)
+        if not locations.size:
+            return np.zeros(np.shape(x))
+        k = np.searchsorted(locations, x).clip(max=locations.size - 1)
+        return np.where(locations[k] == x, masses[k], 0)
 
     def _in_intervals(self, x: Array) -> Array:
         lows, highs = np.reshape(self.intervals(), (-1, 2)).T

@@ -45,8 +45,8 @@ class Mixture(Law):
     def __repr__(self) -> str:
         return f"mixture({self._laws!r}, {self._shares!r})"
 
-    def _size(self) -> int:
-        return sum(law._size() for law in self._laws)
+    def _parts(self) -> list[Law]:
+        return self._laws
 
     def _average(self, hook: str, argument: Any) -> Any:
         pairs = zip(self._laws, self._shares, strict=True)

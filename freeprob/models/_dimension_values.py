@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._convolution.operations import MAX_POWER, free_multiply, free_multiply_power
+from freeprob._convolution.operations import free_multiply, free_multiply_power
+from freeprob._convolution.simplify import MAX_POWER
 from freeprob._measures.convert import checked_spectrum
 from freeprob._measures.jacobi import Wachter
 from freeprob._measures.law import Law

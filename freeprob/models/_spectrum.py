@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from freeprob._convolution.equations import Expression, holds_expression
+from freeprob._convolution.expression import Expression, holds_expression
 from freeprob._convolution.operations import FussCatalan, free_add, free_add_power, free_multiply, free_multiply_power
+from freeprob._convolution.products import Multiplicative
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import LawLike, as_law
 from freeprob._measures.discrete import exactly
@@ -96,7 +97,9 @@ def _simplified_step(law: Law) -> Step | None:
         return Mapped((law._law,), law._scale, law._shift)
     if not isinstance(law, Expression):
         return None
-    return Joined(law._terms, law._multiply) if law._power == 1 else Power((law._terms[0],), law._multiply, law._power)
+    multiply = isinstance(law._operation, Multiplicative)
+    power = law._operation.power
+    return Joined(law._terms, multiply) if power == 1 else Power((law._terms[0],), multiply, power)
 
 
 def _any_product(factors: Sequence[Law]) -> Callable[..., Any]:

@@ -1,0 +1,141 @@
+"""Solve an expression's equations at given points, and vouch for the answer.
+
+Above the axis the equations have one solution with every ω in its half-plane. So a small residual and the signs of the
+Im ω prove an answer, whatever path led to it. The last 1e-13 or so of the way down is a linear step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from freeprob._convolution.continuation import Attempt, Continuation, Landing
+from freeprob._convolution.equations import Leaf, Sweep
+from freeprob._convolution.expression import Expression
+from freeprob._convolution.operation import OFF_POSITIVE_AXIS
+from freeprob._shared.checks import Array
+from freeprob._shared.roots import EPS, ConvergenceError
+
+_ATTEMPTS = (  # each takes the points that those before it could not vouch for
+    Attempt(pace=1, patience=12, tolerance=3e-5, margin=0.02, substitute=False),
+    Attempt(pace=0.25, patience=20, tolerance=1e-6, margin=0.002, substitute=True),
+    Attempt(pace=0.25, patience=20, tolerance=1e-8, margin=0.002, substitute=False),
+    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True),
+    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False),
+)
+_BLOCK = 2**16  # terms × points at a time, which bounds the memory
+
+_LAST_CORRECTION = 1e-7  # as a share of the room. K takes it in to first order, which leaves its square
+_LAST_NOISE_ALLOWANCE = 20  # or within this many rounding errors, which is twice what the continuation allows
+_SPEED_DRIFT = 0.1  # the speed tells a gap from the support, so it must have settled to this
+_SHORT_DROP = 1e-6  # of the span, or of the room: over so short a step, the linear one errs by its square
+
+_ANGLE_ERROR = 1e-13  # for each copy of a basic law, generously
+_ANGLE_ERROR_COPIES = 20  # what the operations themselves add, in such copies
+_DROP_ERROR = 4  # beside an atom, the linear step may be wrong by a few times its own size
+_FINEST_FEATURE = 64 * EPS  # as a share of an argument: nothing finer can be seen
+
+
+class Solution(NamedTuple):
+    k: Array  # the self-energy at z
+    slope: Array
+    noise: Array
+    height: Array  # where the continuation stopped
+    speed: Array  # the least Im z·|ω′|/Im ω: 1 in a gap, √½ on a square-root edge, and 0 inside the support
+    touches: Array  # whether some term is evaluated on its own continuous part
+    angle: Array  # this and the next two are NaN unless surveyed
+    angle_error: Array
+    reach: Array  # how far a point of the support is from any gap, at least
+
+
+@np.errstate(all="ignore")
+def solve(law: Expression, z: Array, survey: bool = False) -> Solution:
+    """The solution at a 1-D complex z with Im z ≥ 0."""
+    blocks = np.array_split(z, 1 + z.size * law._size() // _BLOCK)
+    solved = [_solve(law, block, survey, _ATTEMPTS) for block in blocks]
+    return Solution(*map(np.concatenate, zip(*solved, strict=True)))
+
+
+def _solve(law: Expression, z: Array, survey: bool, attempts: tuple[Attempt, ...]) -> Solution:
+    if not attempts:
+        raise ConvergenceError(
+            f"cannot vouch for the convolution at {z[0]:.15g}: its equations were not solved to rounding. Its features "
+            "there may be too fine for float64; centre the laws, or bring their scales closer"
+        )
+    found, sound = _attempted(law, z, survey, attempts[0])
+    if not sound.all():
+        for field, mended in zip(found, _solve(law, z[~sound], survey, attempts[1:]), strict=True):
+            field[~sound] = mended
+    return found
+
+
+def _attempted(law: Expression, z: Array, survey: bool, attempt: Attempt) -> tuple[Solution, Array]:
+    """With the points at which it is sound."""
+    path = Continuation(law, z, attempt)
+    landing = path.run()
+    above = z.real + 1j * landing.height
+    drop = landing.height - z.imag
+    sweep = Sweep(law, above, landing.omega, attempt.substitute)
+    k, slope, noise = sweep.energy
+    room = path.room(landing.omega)
+    speeds = landing.height * np.abs(sweep.motion.tangent) / room
+    short_drop = (drop <= _SHORT_DROP * path.span) | (drop * speeds.max(axis=0) <= _SHORT_DROP * landing.height)
+    sound = _proved(sweep, landing, room, speeds) & short_drop
+
+    inside = np.array([leaf.law._in_intervals(leaf.w.real) for leaf in sweep.leaves])
+    angle, angle_error, reach = np.full((3, z.size), np.nan)
+    if survey:
+        at_height, copies = sweep.survey()
+        g = 1 / (above - k)
+        angle = at_height - drop * g.real
+        angle_error = _ANGLE_ERROR * (copies + _ANGLE_ERROR_COPIES) + _DROP_ERROR * drop * np.abs(g)
+        reach = _reach(sweep.leaves, inside)
+        sound &= np.isfinite(angle)
+    found = Solution(
+        k=k - 1j * drop * slope,
+        slope=slope,
+        noise=noise,
+        height=landing.height,
+        speed=speeds[path.sides[:, 0] != OFF_POSITIVE_AXIS].min(axis=0),
+        touches=inside.any(axis=0),
+        angle=angle,
+        angle_error=angle_error,
+        reach=reach,
+    )
+    return found, sound
+
+
+def _proved(sweep: Sweep, landing: Landing, room: Array, speeds: Array) -> Array:
+    """Whether the residual is rounding, and every ω is in its domain."""
+    allowed = np.clip(_LAST_NOISE_ALLOWANCE * sweep.motion.noise, _LAST_CORRECTION * room, room)
+    solved = np.abs(sweep.motion.correction) <= allowed
+    settled = np.abs(speeds - landing.speeds) <= _SPEED_DRIFT
+    return (solved & settled & (room > 0)).all(axis=0) & np.isfinite(sweep.energy.k + sweep.energy.slope)
+
+
+def _reach(leaves: list[Leaf], inside: Array) -> Array:
+    """A step in z within which no argument meets a singularity of its term, and some argument stays off its gaps."""
+    smooth, covered = [], []
+    for leaf, on_density in zip(leaves, inside, strict=True):
+        distance = _distance_to_knots(leaf)
+        rate = np.abs(leaf.tangent)
+        smooth.append(np.minimum(distance / rate, np.fmax(distance, _straight_for(leaf)) / leaf.sensitivity))
+        covered.append(np.where(on_density, distance, np.abs(leaf.w.imag)) / rate)
+    return np.minimum(np.min(smooth, axis=0), np.max(covered, axis=0))
+
+
+def _distance_to_knots(leaf: Leaf) -> Array:
+    knots, w = leaf.law._knots, leaf.w
+    right = np.searchsorted(knots, w.real).clip(max=knots.size - 1)
+    nearest = np.minimum(np.abs(knots[right] - w.real), np.abs(w.real - knots[right - 1]))
+    return np.hypot(nearest, w.imag) + _FINEST_FEATURE * np.abs(w)
+
+
+def _straight_for(leaf: Leaf) -> Array:
+    """Factors with equal atoms at 0 are nearly singular all the way to it, but K is nearly linear in a disc there."""
+    law, w, zero = leaf.law, leaf.w, np.zeros(1)
+    kernel = law._atom_mass(zero)[0]
+    if not kernel or law._in_intervals(zero)[0]:
+        return zero
+    disc = kernel * np.abs(law._knots[law._knots != 0]).min(initial=np.inf)
+    curvature = leaf.energy.slope * w / leaf.energy.k - 1
+    return np.where(2 * np.abs(w) < disc, np.abs(w / curvature), 0)
