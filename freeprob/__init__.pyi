@@ -14,6 +14,7 @@ from ._freeness.generators import sample_generators as sample_generators
 from ._freeness.traces import evaluate_words as evaluate_words
 from ._freeness.traces import word_gram as word_gram
 from ._freeness.verdict import FreenessVerdict as FreenessVerdict
+from ._measures.cauchy import from_cauchy as from_cauchy
 from ._measures.convert import as_law as as_law
 from ._measures.density import from_density as from_density
 from ._measures.discrete import Discrete as Discrete

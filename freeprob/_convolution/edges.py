@@ -1,7 +1,8 @@
 """Find every interval of a convolution's support, by cutting the real line until each cell is understood.
 
-A point is in a gap when the equations have a real, stable solution there, so an edge is where that solution
-turns critical or meets a term's own edge. The size of the density plays no part.
+An edge is where a gap's real solution turns critical, or meets a term's own edge. The first kind is located directly,
+as a critical value, and then cuts close in on it from both sides at once. Such guesses only save time: the rules in
+`_open_cells` alone decide when the search is over.
 """
 
 from typing import NamedTuple
@@ -9,12 +10,35 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._convolution.expression import Expression
-from freeprob._convolution.solution import solve
+from freeprob._convolution.samples import Samples, sample
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array
+from freeprob._shared.progress import progress_bar
 from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_SAMPLES = 500_000
+_FIRST_SAMPLES = 129
+_MARGINS = np.array([-1, 1.1]) / 61  # of the hull, beyond it. They are odd, so that no sample meets a round number
+
+# Which cells stay open
+_REACH_SAFETY = 2  # a cell of the support is closed when it is this many times narrower than the reach of its ends
+_BLIND_ERROR = 1e-9  # a mass with a larger error, and with
+_BLIND_RATIO = 1000  # this many times its neighbour's, is on an atom and says nothing
+
+# How they are cut
+_CUTS_IN_REACH = 2.5  # a little more than `_REACH_SAFETY`, so that one round is enough
+_MOST_PIECES = 16  # of one cell
+_PIECES_IN_ROUND = 1024  # about as many points as cost what a round's overhead does
+_SUPPORT_RATIO = 1.4  # between the distances of two cuts from an edge, at which the cell between them closes
+_GAP_RATIO = 8  # on the side of the gap, where cuts only serve the next guess
+_LADDER_TOP = 4  # in widths of the edge's cell, so that its neighbours are cut too
+_LADDER_DEPTH = 1e-7  # likewise: about the error of a good guess
+
+# Reading the result
+_EDGE_BLUR = 16  # resolutions, within which two edges are one
+_DOUBTFUL_BLURS = 100  # two that are closer than this many of those may be rounding, or not
+_LEVEL_TOLERANCE = 1e-10
+_TOTAL_TOLERANCE = 1e-9
 
 
 class Support(NamedTuple):
@@ -22,100 +46,136 @@ class Support(NamedTuple):
     levels: Array  # the continuous mass below each gap, the two unbounded ones included
 
 
-class _Samples(NamedTuple):
-    x: Array
-    gap: Array
-    mass: Array  # of the continuous part, below x
-    mass_error: Array
-    reach: Array
-    resolution: Array
-
-
-def continuous_mass(law: Expression, x: Array, angle: Array) -> Array:
-    locations, masses = law.atoms()
-    return 1 - angle / np.pi - np.append(0, np.cumsum(masses))[np.searchsorted(locations, x)]
-
-
-def _sample(law: Expression, x: Array, tiny: float) -> _Samples:
-    found = solve(law, x + 0j, survey=True)
-    gap = (found.speed > 0.5**0.5) & ~found.touches
-    resolution = np.maximum(np.where(found.speed > 0.01, found.height / 8, 0), np.maximum(8 * EPS * np.abs(x), tiny))
-    return _Samples(x, gap, continuous_mass(law, x, found.angle), found.angle_error, found.reach, resolution)
-
-
 @np.errstate(all="ignore")
 def find_support(law: Expression, landmarks: Array) -> Support:
     """`landmarks` are exact values that an edge may have. One that is within rounding of an edge replaces it."""
     low, high = law._hull()
-    tiny, margin = NEAREST_TO_ZERO * max(-low, high), (high - low) / 61
-    first = np.linspace(low - margin, high + margin * 1.1, 129)
-    samples = _sample(law, np.union1d(first, [0.0] * int(first[0] < 0 < first[-1])), tiny)
-    while (cells := _open_cells(samples)).size:
-        if samples.x.size + cells.size > MAX_SAMPLES:
-            raise ConvergenceError(f"the support is too intricate to map with {MAX_SAMPLES:,} points")
-        new = _sample(law, _cut(samples, cells, tiny), tiny)
-        order = np.unique(np.append(samples.x, new.x), return_index=True)[1]
-        samples = _Samples(*(np.append(*pair)[order] for pair in zip(samples, new, strict=True)))
+    tiny = NEAREST_TO_ZERO * max(-low, high)
+    first = np.linspace(*np.array([low, high]) + (high - low) * _MARGINS, _FIRST_SAMPLES)
+    samples = sample(law, np.union1d(first, [0.0] * int(first[0] < 0 < first[-1])), tiny)
+    with progress_bar("Finding edges", None) as advance:
+        while (cells := _open_cells(samples)).size:
+            if samples.x.size + cells.size > MAX_SAMPLES:
+                raise ConvergenceError(f"the support is too intricate to map with {MAX_SAMPLES:,} points")
+            cuts = np.union1d(_even_cuts(samples, cells, tiny), _ladders(samples, cells, landmarks))
+            samples = samples.merged(sample(law, cuts, tiny))
+            advance(cuts.size)
+    ends, gaps = _read(samples, landmarks)
+    return Support(np.clip(ends, low, high), _levels(law, samples, gaps))
 
+
+def _open_cells(samples: Samples) -> Array:
+    """Cells that hold an edge, that may hide a gap, or that lie in gaps on either side of some mass."""
+    x, gap, mass, error, reach, resolution, _ = samples
+    width = np.diff(x)
+    hides_gap = ~(_REACH_SAFETY * width <= np.minimum(reach[:-1], reach[1:]))
+    surer = np.minimum(error[:-1], error[1:])
+    blind = np.maximum(error[:-1], error[1:]) > np.maximum(_BLIND_ERROR, _BLIND_RATIO * surer)
+    hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
+    unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
+    return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
+
+
+def _even_cuts(samples: Samples, cells: Array, tiny: float) -> Array:
+    """Points inside each cell, as many as its reach asks for, in geometric steps if it spans decades."""
+    lows = samples.x[cells]
+    highs = samples.x[cells + 1]
+    reach = np.where(samples.gap, 0, samples.reach)
+    wanted = np.nan_to_num(_CUTS_IN_REACH * (highs - lows) / np.minimum(reach[cells], reach[cells + 1]), nan=2)
+    pieces = np.ceil(np.clip(wanted, 2, np.clip(_PIECES_IN_ROUND // cells.size, 2, _MOST_PIECES))).astype(int)
+    cell, step = np.nonzero(np.arange(1, _MOST_PIECES) < pieces[:, None])
+    shares = (step + 1) / pieces[cell]
+    start = np.arcsinh(lows[cell] / tiny)
+    stop = np.arcsinh(highs[cell] / tiny)
+    geometric = tiny * np.sinh(start + (stop - start) * shares)
+    return np.where(stop - start > 1, geometric, lows[cell] + (highs - lows)[cell] * shares)
+
+
+def _ladders(samples: Samples, cells: Array, landmarks: Array) -> Array:
+    """Cuts in geometric steps towards each point that looks like an edge, as far as they fall in open cells."""
+    x, gap = samples.x, samples.gap
+    folds = cells[gap[cells] != gap[cells + 1]]
+    cuts = [np.empty(0)]
+    for cell, guess in zip(folds, _critical_values(samples, folds), strict=True):
+        if np.isfinite(guess) and not np.any((landmarks >= x[cell]) & (landmarks <= x[cell + 1])):
+            width = x[cell + 1] - x[cell]
+            finest = max(_LADDER_DEPTH * width, samples.resolution[cell : cell + 2].min() / 2)
+            cuts += [_ladder(guess, side * width, finest, gap[cell + (side > 0)]) for side in (-1, 1)]
+    for landmark in landmarks:
+        for side, cell in ((-1, np.searchsorted(x, landmark) - 1), (1, np.searchsorted(x, landmark, "right") - 1)):
+            if cell in cells:
+                far = cell + (side > 0)
+                finest = max(samples.resolution[cell + (side < 0)] * (landmark in x), 4 * EPS * abs(landmark)) / 2
+                cuts += [_ladder(landmark, side * (x[cell + 1] - x[cell]), finest, gap[far]), np.array([landmark])]
+    points = np.concatenate(cuts)
+    return points[np.isin(np.searchsorted(x, points) - 1, cells) & ~np.isin(points, x)]
+
+
+def _ladder(centre: float, width: float, finest: float, in_gap: bool) -> Array:
+    ratio = _GAP_RATIO if in_gap else _SUPPORT_RATIO
+    rungs = np.log(_LADDER_TOP * abs(width) / finest) / np.log(ratio)
+    return centre + np.sign(width) * finest * ratio ** np.arange(rungs)
+
+
+def _critical_values(samples: Samples, cells: Array) -> Array:
+    """Where each cell would have a square-root edge, or NaN if that is not within it.
+
+    There x is an analytic function e + a·p² + b·p³ + … of p = dx/dK, which is real in the gap and comes in conjugate
+    pairs on the support. So e is what makes the highest divided difference of (x − e)/p² vanish.
+    """
+    inward = np.where(samples.gap[cells], 1, -1)[:, None]
+    last_in_gap = (cells + ~samples.gap[cells])[:, None]
+    guesses = np.full(cells.size, np.nan)
+    for count in (1, 2):  # samples on each side. More are better, if they belong to the same edge
+        outside = last_in_gap - inward * np.arange(count)
+        inside = last_in_gap + inward * np.arange(1, count + 1)
+        x = samples.x.take(np.hstack([outside, inside, inside]), mode="clip")
+        run = samples.run.take(inside, mode="clip")
+        p = np.hstack([samples.run.take(outside, mode="clip").real, run, run.conj()])
+        p /= np.abs(p).max(axis=1, keepdims=True)
+        weights = 1 / (p**2 * (p[:, :, None] - p[:, None, :] + np.eye(3 * count)).prod(axis=2))
+        guess = x[:, 0] + ((weights * (x - x[:, :1])).sum(axis=1) / weights.sum(axis=1)).real
+        guesses = np.where((guess >= samples.x[cells]) & (guess <= samples.x[cells + 1]), guess, guesses)
+    return guesses
+
+
+def _read(samples: Samples, landmarks: Array) -> tuple[list[float], list[slice]]:
+    """The edges, and the samples of each gap."""
     ends: list[float] = []
     gaps: list[slice] = []
     start = 0
     for k in np.flatnonzero(samples.gap[:-1] != samples.gap[1:]).tolist():
-        edge, blur = samples.x[k : k + 2].mean(), 16 * samples.resolution[k : k + 2].max()
+        edge = samples.x[k : k + 2].mean()
+        blur = _EDGE_BLUR * samples.resolution[k : k + 2].max()
         nearest = landmarks[np.abs(landmarks - edge).argmin()]
         edge = nearest if abs(nearest - edge) <= blur else edge
         if ends and edge - ends[-1] <= blur:  # narrower than rounding
             ends.pop()
             start = gaps.pop().start if samples.gap[k + 1] else start
             continue
-        if ends and edge - ends[-1] <= 100 * blur:
+        if ends and edge - ends[-1] <= _DOUBTFUL_BLURS * blur:
             raise ConvergenceError(f"float64 cannot tell whether the support has several edges at {edge:.12g}, or one")
-        ends.append(np.clip(edge, low, high))
+        ends.append(edge)
         if samples.gap[k]:
             gaps.append(slice(start, k + 1))
         start = k + 1 if samples.gap[k + 1] else start
-    gaps.append(slice(start, None))
-    return Support(np.array(ends), _levels(law, samples, gaps))
+    return ends, [*gaps, slice(start, None)]
 
 
-def _open_cells(samples: _Samples) -> Array:
-    """Cells that hold an edge, that may hide a gap, or that lie in gaps on either side of some mass."""
-    x, gap, mass, error, reach, resolution = samples
-    width = np.diff(x)
-    hides_gap = ~(2 * width <= np.minimum(reach[:-1], reach[1:]))
-    # At an atom the mass says nothing, so close in on it from the sides.
-    blind = np.maximum(error[:-1], error[1:]) > np.maximum(1e-9, 1000 * np.minimum(error[:-1], error[1:]))
-    hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
-    unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
-    return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
-
-
-def _cut(samples: _Samples, cells: Array, tiny: float) -> Array:
-    """Points inside each cell, as many as its reach asks for, in geometric steps if it spans decades."""
-    lows, highs = samples.x[cells], samples.x[cells + 1]
-    reach = np.where(samples.gap, 0, samples.reach)
-    wanted = np.nan_to_num(2.5 * (highs - lows) / np.minimum(reach[cells], reach[cells + 1]), nan=2)
-    pieces = np.ceil(np.clip(wanted, 2, np.clip(1024 // cells.size, 2, 16))).astype(int)
-    cell, step = np.nonzero(np.arange(1, 16) < pieces[:, None])
-    lows, highs, shares = lows[cell], highs[cell], (step + 1) / pieces[cell]
-    start, stop = np.arcsinh(lows / tiny), np.arcsinh(highs / tiny)
-    points = np.where(stop - start > 1, tiny * np.sinh(start + (stop - start) * shares), lows + (highs - lows) * shares)
-    return np.unique(points)
-
-
-def _levels(law: Expression, samples: _Samples, gaps: list[slice]) -> Array:
+def _levels(law: Expression, samples: Samples, gaps: list[slice]) -> Array:
     """The mass below each gap, after checking that none has gone missing inside one."""
     levels = []
     for gap in gaps:
-        mass, error = samples.mass[gap][samples.gap[gap]], samples.mass_error[gap][samples.gap[gap]]
+        mass = samples.mass[gap][samples.gap[gap]]
+        error = samples.mass_error[gap][samples.gap[gap]]
         best = error.argmin()
-        if not np.all(np.abs(mass - mass[best]) <= 1e-10 + error + error[best]):
+        if not np.all(np.abs(mass - mass[best]) <= _LEVEL_TOLERANCE + error + error[best]):
             raise ConvergenceError(
                 "part of the support is too narrow for float64 to tell from a point; centre the laws, or bring "
                 "their scales closer"
             )
         levels.append(mass[best])
-    total = 1 - law.atoms()[1].sum()
-    if not (len(gaps) > 1 and max(abs(levels[0]), abs(levels[-1] - total)) <= 1e-9):
+    total = law._continuous_mass
+    if not (len(gaps) > 1 and max(abs(levels[0]), abs(levels[-1] - total)) <= _TOTAL_TOLERANCE):
         raise ConvergenceError(f"the convolution's mass came to {levels[-1] - levels[0] + 1 - total:.12g}, not 1")
     return np.array([0, *levels[1:-1], total])

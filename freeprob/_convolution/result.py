@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._convolution.edges import Support, continuous_mass, find_support
+from freeprob._convolution.edges import Support, find_support
 from freeprob._convolution.expression import Expression
 from freeprob._convolution.operation import Atoms, Operation
 from freeprob._convolution.products import Product, ProductPower, SignedProduct
+from freeprob._convolution.samples import continuous_mass, masses_without_edges, resolution_of, strictly_between
 from freeprob._convolution.solution import solve
 from freeprob._convolution.sums import Sum, SumPower
+from freeprob._measures.arcs import Arc
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
 from freeprob._shared.checks import Array, frozen
@@ -30,11 +32,11 @@ _CLEAR_GAP_SPEED = 0.95  # and one that is faster than this is on no edge
 _POLE_EXPONENT = 0.2  # where 1/G vanishes like y to at least this power, the density is infinite
 _NEGATIVE_NOISE = 100  # a density below 0 by more than this many rounding errors is a failure
 
-_ANCHOR_SHARE = (
-    4e-6  # of the distance to the hull's end. A line errs by its square, and an atom's noise by 1e-16 over it
-)
+_ANCHOR_SHARE = 4e-6  # of the way to the hull's end. A line errs by its square, and an atom's noise by 1e-16 over it
 _SMOOTH_WITHIN = 1e-3  # the density at the two anchors agrees to this, unless the atom is at a singularity
 _BLUR = 1e-13  # as a share of the law's scale: a value is right for some x within this of the given one
+_RELATIVE_BLUR = 8 * EPS  # as a share of x: the least that this can be
+_NEAREST_TO_ZERO = 1e-44  # as a share of the scale, for integrals. The solver is slow and may refuse further in
 
 
 class Convolution(Expression):
@@ -93,8 +95,13 @@ class Convolution(Expression):
         return frozen(locations[masses > 0]), frozen(masses[masses > 0])
 
     @cached_property
+    def _landmarks(self) -> Array:
+        """Exact points at which the density may have an edge or a pole."""
+        return np.union1d(0, self._meetings[0])
+
+    @cached_property
     def _support(self) -> Support:
-        return find_support(self, np.append(0, self._meetings[0]))
+        return find_support(self, self._landmarks)
 
     def intervals(self) -> list[tuple[float, float]]:
         return [(low, high) for low, high in self._support.ends.reshape(-1, 2).tolist()]
@@ -135,13 +142,61 @@ class Convolution(Expression):
         density = np.where(off | (f.imag <= 0), 0, f.imag / np.abs(f) / np.abs(f) / np.pi)
         return np.where(diverges, np.inf, density)
 
+    def _searches_for_edges(self) -> bool:
+        return True
+
+    def _mass_below(self, x: Array) -> Array:
+        """It is exactly 0, or the whole continuous mass, only beyond the intervals."""
+        mass = np.where(x <= self._bounds[0], 0, self._continuous_mass)
+        if np.any(inside := (x > self._bounds[0]) & (x < self._bounds[1])):
+            points, index = np.unique(x[inside], return_inverse=True)
+            found = np.full(points.size, np.nan)
+            clear = ~self._beside_atoms(points)
+            found[clear] = masses_without_edges(self, points[clear])
+            if np.any(unsure := np.isnan(found)):
+                found[unsure] = self._continuous_cdf(points[unsure])
+            mass[inside] = np.maximum.accumulate(found)[index]
+        return mass
+
+    def _beside_atoms(self, x: Array) -> Array:
+        """Those within the support's hull, across which the continuous part may run."""
+        low, high = self._bounds
+        near = np.zeros(x.shape, bool)
+        for atom in self.atoms()[0]:
+            near |= np.abs(x - atom) < _ANCHOR_SHARE * min(atom - low, high - atom)
+        return near
+
+    def _lacks_digits(self, mass: Array) -> Array:
+        return super()._lacks_digits(mass) & (mass > 0)
+
     def _continuous_cdf(self, x: Array) -> Array:
         ends, levels = self._support
         place = np.searchsorted(ends, x, side="right")
-        mass, inside = levels[place // 2], (place % 2 == 1) & ~np.isin(x, ends)
+        mass = levels[place // 2]
+        inside = (place % 2 == 1) & ~np.isin(x, ends)
         found = self._across_atoms(lambda x: continuous_mass(self, x, self._angle(x + 0j)), x[inside])
-        mass[inside] = np.clip(found, mass[inside], levels[place[inside] // 2 + 1])  # rounding, next to an edge
+        found = np.clip(found, mass[inside], levels[place[inside] // 2 + 1])  # rounding, next to an edge
+        mass[inside] = strictly_between(self, found)
         return mass
+
+    @cached_property
+    def _arcs(self) -> list[Arc]:
+        arcs = [Arc(*span, self._pdf, self._continuous_cdf, self._resolution) for span in self.intervals()]
+        for landmark in self._landmarks.tolist():
+            arcs = [part for arc in arcs for part in arc.split(landmark)]
+        return arcs
+
+    @cached_property
+    def _blurs(self) -> tuple[Array, Array]:
+        """The edges and landmarks, and the distance from each within which rounding hides the equations."""
+        points = np.union1d(self._support.ends, self._landmarks[self._in_intervals(self._landmarks)])
+        found = solve(self, points + 0j)
+        return points, np.maximum(resolution_of(found), _NEAREST_TO_ZERO * np.abs(points).max() * (points == 0))
+
+    def _resolution(self, x: Array) -> Array:
+        points, blurs = self._blurs
+        nearest = np.searchsorted((points[:-1] + points[1:]) / 2, x)
+        return np.maximum(blurs[nearest], _RELATIVE_BLUR * np.abs(x))
 
     def _across_atoms(self, function: Callable[[Array], Array], x: Array) -> Array:
         """An atom drowns the continuous part nearby. Where that part is smooth, extrapolate it from further out."""

@@ -13,6 +13,7 @@ from freeprob._convolution.equations import Leaf, Sweep
 from freeprob._convolution.expression import Expression
 from freeprob._convolution.operation import OFF_POSITIVE_AXIS
 from freeprob._shared.checks import Array
+from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS, ConvergenceError
 
 _ATTEMPTS = (  # each takes the points that those before it could not vouch for
@@ -22,7 +23,7 @@ _ATTEMPTS = (  # each takes the points that those before it could not vouch for
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True),
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False),
 )
-_BLOCK = 2**16  # terms × points at a time, which bounds the memory
+_BLOCK = 2**14  # terms × points at a time, which stay in a core's cache
 
 _LAST_CORRECTION = 1e-7  # as a share of the room. K takes it in to first order, which leaves its square
 _LAST_NOISE_ALLOWANCE = 20  # or within this many rounding errors, which is twice what the continuation allows
@@ -51,7 +52,7 @@ class Solution(NamedTuple):
 def solve(law: Expression, z: Array, survey: bool = False) -> Solution:
     """The solution at a 1-D complex z with Im z ≥ 0."""
     blocks = np.array_split(z, 1 + z.size * law._size() // _BLOCK)
-    solved = [_solve(law, block, survey, _ATTEMPTS) for block in blocks]
+    solved = each("Solving", lambda block: _solve(law, block, survey, _ATTEMPTS), blocks)
     return Solution(*map(np.concatenate, zip(*solved, strict=True)))
 
 

@@ -1,11 +1,14 @@
 """The law of scale·x + shift."""
 
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from freeprob._measures.arcs import Arc
 from freeprob._measures.law import Law
+from freeprob._measures.maps import linear
 from freeprob._measures.resolvent import Resolvent
 from freeprob._shared.checks import Array, require
 
@@ -58,9 +61,16 @@ class Affine(Law):
     def _pdf(self, x: Array) -> Array:
         return self._law._pdf(self._back(x)) / abs(self._scale)
 
-    def _continuous_cdf(self, x: Array) -> Array:
+    def _mass_below(self, x: Array) -> Array:
         below = self._law._mass_below(self._back(x))
-        return below if self._scale > 0 else 1 - self._law.atoms()[1].sum() - below
+        return below if self._scale > 0 else self._law._continuous_mass - below
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return self._law._tail(self._back(x), upper == (self._scale > 0))
+
+    @cached_property
+    def _arcs(self) -> list[Arc]:
+        return [linear(self._scale, self._shift).image(arc) for arc in self._law._arcs]
 
     def _resolvent(self, z: Array) -> Resolvent:
         u, scale = self._back(z), self._scale

@@ -3,17 +3,25 @@
 from __future__ import annotations  # so that help() shows short names
 
 from collections.abc import Callable
-from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freeprob._measures.arcs import LEAST_POWER, Cap
 from freeprob._measures.law import Law
+from freeprob._measures.numerical import OnPanels, checked_intervals
 from freeprob._measures.panels import Panels
-from freeprob._measures.resolvent import Resolvent
-from freeprob._shared.checks import Array, numbers, require
-from freeprob._shared.roots import ConvergenceError
+from freeprob._measures.piecewise import NARROWEST, Function, Piecewise, Trial, fit, float_resolution
+from freeprob._shared.checks import Array, elementwise
+from freeprob._shared.roots import EPS, ConvergenceError
+
+_MASS_TOLERANCE = 1e-8
+_FIRST_PANELS = 16  # of an interval, so that a peak is unlikely to fall between the probes
+_TOLERANCE = 64 * EPS  # of a panel's largest value,
+_FAINT = 1e-3  # or of this share of a uniform density, if that is more
+_NEGLIGIBLE_MASS = 1e-18  # an inner panel that errs by less is done, whatever kink or jump it holds
 
 
 def from_density(function: Callable[[Any], Any], support: ArrayLike) -> Law:
@@ -30,27 +38,18 @@ def from_density(function: Callable[[Any], Any], support: ArrayLike) -> Law:
     return _FromDensity(function, support)
 
 
-class _FromDensity(Law):
+class _FromDensity(OnPanels):
     _function: Callable[[Any], Any]
     _spans: list[tuple[float, float]]
-    _panels: Panels
 
     @np.errstate(all="ignore")
     def __init__(self, function: Callable[[Any], Any], support: ArrayLike) -> None:
         if not callable(function):
             raise TypeError(f"function must be callable, got {type(function).__name__}")
-        ends = numbers("support", support)
-        if ends.ndim not in (1, 2) or ends.shape[-1] != 2 or not ends.size:
-            raise ValueError(f"support must be a (low, high) pair or a list of them, got shape {ends.shape}")
-        require("support", ends, np.isfinite(ends), "bounded (truncate the law)")
-        spans = sorted(map(tuple, ends.reshape(-1, 2).tolist()))
-        if np.any(np.diff(spans) <= 0) or np.any(np.diff(np.ravel(spans)) < 0):
-            raise ValueError(f"support must be disjoint intervals with low < high, got {spans}")
-        self._set(_function=function, _spans=spans)
-        self._set(_panels=Panels.fit(self._density, spans))
-        if not abs(self._panels.mass - 1) <= 1e-8:
+        self._set(_function=function, _spans=checked_intervals("support", support))
+        if not abs(self._mass - 1) <= _MASS_TOLERANCE:
             raise ValueError(
-                f"the density must integrate to 1, got {self._panels.mass:.12g}; normalise it, or split the "
+                f"the density must integrate to 1, got {self._mass:.12g}; normalise it, or split the "
                 "support at any narrow peak or singularity"
             )
 
@@ -61,28 +60,17 @@ class _FromDensity(Law):
     def intervals(self) -> list[tuple[float, float]]:
         return list(self._spans)
 
+    @cached_property
+    def _panels(self) -> Panels:
+        """Fewer than those of its arcs, since they need only be right to a share of the whole mass."""
+        return Panels(Piecewise.joined([_fitted(self._density, *span) for span in self._spans]))
+
+    @cached_property
+    def _mass(self) -> float:
+        return float(self._panels.density.integrals.sum())
+
     def _evaluate(self, x: Array) -> Array:
-        try:
-            values = np.broadcast_to(self._function(x.copy()), x.shape)
-        except (TypeError, ValueError):  # written for one float at a time
-            values = np.array([self._at(point) for point in x])
-        if np.iscomplexobj(values):
-            raise TypeError("the density must be real, got complex values")
-        return values.astype(float)
-
-    def _at(self, point: float) -> Any:
-        try:
-            return self._function(point)
-        except ZeroDivisionError:
-            return np.inf
-
-    def free_cumulant(self, k: ArrayLike) -> Any:
-        require("k", numbers("k", k), numbers("k", k) <= 20, "at most 20 for a density that is known in float64 only")
-        return super().free_cumulant(k)
-
-    def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
-        require(name, w.real, ~np.isin(w, self._spans), "off the density's edges, where quadrature cannot follow it")
-        return super()._anywhere(z, w, name)
+        return elementwise("the density", self._function, x)
 
     def _density(self, x: Array) -> Array:
         values = self._evaluate(x)
@@ -98,16 +86,7 @@ class _FromDensity(Law):
         return values
 
     def _continuous_cdf(self, x: Array) -> Array:
-        return self._panels.cdf(x)
-
-    def _angle(self, z: Array) -> Array:
-        return self._panels.angle(z)
-
-    def _moments(self, order: int, centre: float) -> list[Decimal]:
-        return self._panels.moments(order, centre)
-
-    def _resolvent(self, z: Array) -> Resolvent:
-        return self._panels.resolvent(z)
+        return self._panels.density.integral_below(x)
 
     def _precise_cauchy(self, z: Any) -> Any:
         from mpmath import mp
@@ -139,3 +118,25 @@ class _FromDensity(Law):
             )
         gap = self._spans[0][0] - z
         return integrate(lambda t: gap / (z - t)) / gap
+
+
+def _fitted(density: Function, low: float, high: float) -> Piecewise:
+    """Refined towards edges, kinks and jumps. An end that stays singular gets a power law."""
+    resolution = float_resolution(low, high)
+    cuts = np.linspace(low, high, _FIRST_PANELS + 1)
+    if high - low < 2 * NARROWEST * resolution(cuts).max():
+        raise ValueError(f"the interval ({low!r}, {high!r}) is too narrow for float64; shift it towards 0")
+
+    def matches(trial: Trial) -> Array:
+        inner = (trial.panels.lows > low) & (trial.panels.highs < high)
+        allowed = _TOLERANCE * np.maximum(trial.sizes, _FAINT / (high - low))
+        return trial.excess <= allowed + inner * _NEGLIGIBLE_MASS / trial.panels.widths
+
+    panels = fit("the density", density, cuts, matches, resolution)
+    for k, end, inner in ((0, low, panels.highs[0]), (-1, high, panels.lows[-1])):
+        if abs(inner - end) < NARROWEST * resolution(np.array([end, inner])).max():
+            cap = Cap.following(density, end, inner)
+            if cap.power <= LEAST_POWER:
+                raise ValueError(f"the density is not integrable at {end:g}")
+            panels.series[k] = cap.as_panel().series[0]
+    return panels

@@ -3,12 +3,14 @@
 from __future__ import annotations  # so that help() shows short names
 
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._measures.law import Law
+from freeprob._measures.maps import Map
 from freeprob._measures.resolvent import Resolvent, sum_of_angles, sum_over_points
 from freeprob._measures.rounding import (
     NEGATIVE_ERRORS,
@@ -18,10 +20,14 @@ from freeprob._measures.rounding import (
     to_numerical_rank,
 )
 from freeprob._measures.series import weighted_moments
+from freeprob._measures.tree import Tree
 from freeprob._shared.checks import Array, dense, finite, frozen, require, single
 from freeprob._shared.roots import EPS
 
 _NOISE_ABOVE = 4  # noise that reaches below 0 may reach this many times as far above
+_TREE_FROM_ATOMS = 400  # with fewer, a tree saves too few terms to pay for finding them
+_TREE_FROM_TERMS = 2**15  # in one sum: about what a walk down the tree costs
+_TREE_FROM_REAL_POINTS = 16  # real sums are cheap, and their solvers need too few to pay for building the tree
 
 
 class Discrete(Law):
@@ -89,10 +95,18 @@ class Discrete(Law):
         return float(self._points[0]), float(self._points[-1])
 
     def _resolvent(self, z: Array) -> Resolvent:
-        return sum_over_points(z, self._points, self._masses)
+        return self._tree.resolvent(z) if self._tree_pays(z) else sum_over_points(z, self._points, self._masses)
 
     def _angle(self, z: Array) -> Array:
-        return sum_of_angles(z, self._points, self._masses)
+        return self._tree.angle(z) if self._tree_pays(z) else sum_of_angles(z, self._points, self._masses)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree.of_points(self._points, self._masses)
+
+    def _tree_pays(self, z: Array) -> bool:
+        many = self._points.size >= _TREE_FROM_ATOMS and z.size * self._points.size >= _TREE_FROM_TERMS
+        return many and (np.iscomplexobj(z) or z.size >= _TREE_FROM_REAL_POINTS)
 
     def _moments(self, order: int, centre: float) -> list[Decimal]:
         return weighted_moments(self._points, self._weights, order, centre)
@@ -102,6 +116,9 @@ class Discrete(Law):
         if points.size == 1:
             return PointMass(points[0])
         return self._moved(points)
+
+    def _image(self, function: Map) -> Law:
+        return Discrete(function.bounded(self._points), self._weights)
 
     def _clipped(self) -> Law:
         low, high = self._hull()

@@ -3,7 +3,7 @@
 from __future__ import annotations  # so that help() shows short names
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -12,12 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._measures.quantiles import invert_cdf, running_sums
-from freeprob._measures.resolvent import Resolvent, invert
+from freeprob._measures.arcs import Arc
+from freeprob._measures.inverses import chi_over_z, r_transform
+from freeprob._measures.maps import Absolute, Map, Raise, UserMap
+from freeprob._measures.piecewise import float_resolution
+from freeprob._measures.quantiles import TAIL, lower_quantiles, upper_quantiles
+from freeprob._measures.resolvent import Resolvent
 from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
+from freeprob._measures.totals import distribution, expectation, survival
 from freeprob._measures.typed import Mapped, Step, recorded
-from freeprob._shared.checks import Array, finite, numbers, require, unwrap, whole
-from freeprob._shared.roots import EPS, solve_increasing
+from freeprob._shared.checks import Array, finite, numbers, require, single, unwrap, whole
 from freeprob._shared.seeds import numpy_generator
 
 MAX_ORDER = 200
@@ -28,7 +32,7 @@ class Law(ABC):
 
     Laws are immutable. Methods take scalars or arrays, and a scalar in gives a scalar out. Use this class
     for type hints and `isinstance`; its underscored hooks are private. Arithmetic with numbers acts on the
-    variable: `2 * mu + 1` is the law of 2x + 1.
+    variable: `2 * mu + 1` is the law of 2x + 1, and `mu ** 2`, `1 / mu` and `abs(mu)` are laws too.
 
     >>> import freeprob as fp
     >>> mu = fp.MarchenkoPastur(2)
@@ -73,6 +77,11 @@ class Law(ABC):
         """The continuous part's mass up to x, for x between the ends of `intervals()`."""
         raise NotImplementedError
 
+    @cached_property
+    def _arcs(self) -> list[Arc]:
+        """The continuous part, cut wherever its density may be singular."""
+        return [Arc(*span, self._density, self._continuous_cdf, float_resolution(*span)) for span in self.intervals()]
+
     def _hull(self) -> tuple[float, float]:
         """Bounds on the support that need no search."""
         return self.support()
@@ -85,6 +94,10 @@ class Law(ABC):
         """The laws from which this one is built."""
         return ()
 
+    def _searches_for_edges(self) -> bool:
+        """Whether `intervals()` is slow enough to be worth avoiding."""
+        return any(part._searches_for_edges() for part in self._parts())
+
     def _size(self) -> int:
         """The number of basic laws among them."""
         return sum(part._size() for part in self._parts()) or 1
@@ -93,6 +106,11 @@ class Law(ABC):
         from freeprob._measures.affine import Affine
 
         return Affine(self, scale, shift)
+
+    def _image(self, function: Map) -> Law:
+        from freeprob._measures.image import Image
+
+        return Image(self, function)
 
     def _clipped(self) -> Law:
         """The law without rounding below 0, for functions that need a spectrum on [0, ∞)."""
@@ -122,7 +140,7 @@ class Law(ABC):
     def __delattr__(self, name: str) -> None:
         self.__setattr__(name, None)
 
-    # Affine maps
+    # Functions of the variable
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to these methods
 
@@ -157,7 +175,55 @@ class Law(ABC):
         return self._mapped(-1, shift)
 
     def __truediv__(self, divisor: float) -> Law:
+        if isinstance(divisor, Law):
+            raise TypeError("a law takes arithmetic with numbers only; for two laws, use free_multiply(a, 1 / b)")
         return self * (1 / divisor)
+
+    def __rtruediv__(self, numerator: float) -> Law:
+        return self**-1 * numerator
+
+    @np.errstate(all="ignore")
+    def __pow__(self, power: float) -> Law:
+        """The law of the matrix power Aᵖ: each eigenvalue x becomes xᵖ.
+
+        For a product of p freely rotated copies of A, which has another law, use `free_multiply_power`. A negative
+        power needs a law that stays away from 0, and a fractional one a law on [0, ∞).
+
+        >>> import freeprob as fp
+        >>> round((fp.Semicircle() ** 2).pdf(1), 12) == round(fp.MarchenkoPastur(1).pdf(1), 12)
+        True
+        """
+        from freeprob._measures.discrete import PointMass
+
+        if isinstance(power, Law):
+            raise TypeError("the power must be a number, got a law")
+        p = single("the power", finite("the power", power))
+        if p in (0, 1):
+            return self if p else PointMass(1)
+        law = self._clipped() if p % 1 or p < 0 else self
+        if p % 1 and (low := law.support()[0]) < 0:
+            raise ValueError(f"the power {p:g} would be complex, since the law reaches {low:.6g}; take abs(law) first")
+        if p < 0 and law._of_numerical_rank()._touches_zero():
+            raise ValueError(f"the power {p:g} would be unbounded, since the law touches 0; add a ridge: law + ridge")
+        return law._image(Raise(p))
+
+    @np.errstate(all="ignore")
+    def __abs__(self) -> Law:
+        """The law of |x|, which for a symmetric matrix is that of its singular values."""
+        return self if self._hull()[0] >= 0 else self._image(Absolute())
+
+    @np.errstate(all="ignore")
+    def map(self, function: Callable[[Any], Any]) -> Law:
+        """The law of function(x): that of the matrix function f(A).
+
+        The function may take arrays or single floats, and needs no derivative or inverse. It must be bounded, smooth
+        and strictly monotone on each interval of the support, though it may turn at 0. On atoms it may be anything.
+
+        >>> import freeprob as fp
+        >>> round(fp.MarchenkoPastur(0.5).map(np.log).mean(), 12)  # the log determinant over d, which is log 2 − 1
+        -0.30685281944
+        """
+        return self._image(UserMap(function))
 
     # The law as a distribution
 
@@ -181,23 +247,81 @@ class Law(ABC):
         return unwrap(self._pdf(x.ravel()).reshape(x.shape))
 
     @np.errstate(all="ignore")
-    def cdf(self, x: ArrayLike) -> Any:
-        """P(X ≤ x), atoms included."""
-        x = numbers("x", x)
-        locations, masses = self.atoms()
-        running = running_sums(masses)
-        total = running[np.searchsorted(locations, x.ravel(), side="right")] + self._mass_below(x.ravel())
-        return unwrap(np.where(x >= self.support()[1], 1.0, np.clip(total, 0, 1).reshape(x.shape)))
+    def logpdf(self, x: ArrayLike) -> Any:
+        """log pdf(x), which is −∞ off the support."""
+        return unwrap(np.log(self.pdf(x)))
 
+    @np.errstate(all="ignore")
+    def cdf(self, x: ArrayLike) -> Any:
+        """P(X ≤ x), atoms included. A small value keeps its relative accuracy."""
+        x = numbers("x", x)
+        return unwrap(distribution(self, x.ravel()).reshape(x.shape))
+
+    @np.errstate(all="ignore")
+    def sf(self, x: ArrayLike) -> Any:
+        """P(X > x). Unlike 1 − cdf(x), a small value keeps its relative accuracy.
+
+        >>> import freeprob as fp
+        >>> f"{fp.Semicircle().sf(2 - 2**-30):.6e}"
+        '6.031279e-15'
+        """
+        x = numbers("x", x)
+        return unwrap(survival(self, x.ravel()).reshape(x.shape))
+
+    @np.errstate(all="ignore")
     def ppf(self, q: ArrayLike) -> Any:
         """The least x of the support with cdf(x) ≥ q, for q in [0, 1]."""
-        q = numbers("q", q)
-        require("q", q, (q >= 0) & (q <= 1), "in [0, 1]")
-        return unwrap(invert_cdf(self, q.ravel()).reshape(q.shape))
+        q = _probabilities("q", q)
+        return unwrap(lower_quantiles(self, q.ravel()).reshape(q.shape))
 
-    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None) -> Any:
-        """Independent samples. `rng` is a seed, a NumPy generator or a JAX key."""
-        return self.ppf(numpy_generator(rng).random(size))
+    @np.errstate(all="ignore")
+    def isf(self, q: ArrayLike) -> Any:
+        """The least x of the support with sf(x) ≤ q. It is ppf(1 − q), without the rounding of 1 − q."""
+        q = _probabilities("q", q)
+        return unwrap(upper_quantiles(self, q.ravel()).reshape(q.shape))
+
+    def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
+        """The quantiles that leave a mass of (1 − confidence)/2 on either side. The support is `intervals()`.
+
+        >>> import freeprob as fp
+        >>> np.round(fp.Uniform(0, 10).interval(0.9), 12)
+        array([0.5, 9.5])
+        """
+        outside = (1 - _probabilities("confidence", confidence)) / 2
+        return self.ppf(outside), self.isf(outside)
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, rng: Any = None, *, random_state: Any = None) -> Any:
+        """Independent samples. `rng` is a seed, a NumPy generator or a JAX key, and SciPy calls it `random_state`."""
+        if rng is not None and random_state is not None:
+            raise TypeError("give rng or random_state, not both: they are two names for one argument")
+        return self.ppf(numpy_generator(random_state if rng is None else rng).random(size))
+
+    @np.errstate(all="ignore")
+    def expect(
+        self,
+        func: Callable[[Any], Any] | None = None,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+    ) -> float:
+        """∫ func(x) μ(dx) over lb ≤ x ≤ ub, atoms included. With `conditional`, it is divided by the mass there.
+
+        The function is x by default. It may take arrays or single floats, and may have kinks, jumps, and integrable
+        singularities at the edges.
+
+        >>> import freeprob as fp
+        >>> round(fp.MarchenkoPastur(1).expect(np.log), 12), round(fp.Uniform(0, 4).expect(lb=2, conditional=True), 12)
+        (-1.0, 3.0)
+        """
+        low = -np.inf if lb is None else single("lb", numbers("lb", lb))
+        high = np.inf if ub is None else single("ub", numbers("ub", ub))
+        require("ub", np.array(high), high >= low, f"at least lb = {low:g}")
+        total = expectation(self, np.positive if func is None else func, low, high)
+        if not conditional:
+            return total
+        if not (mass := expectation(self, np.ones_like, low, high)):
+            raise ValueError(f"the law has no mass between lb = {low:g} and ub = {high:g} to condition on")
+        return total / mass
 
     def mean(self) -> float:
         """E[x]."""
@@ -269,7 +393,7 @@ class Law(ABC):
         -1.0
         """
         z = finite("z", z, allow_complex=True)
-        return unwrap(self._chi_over_z(z.ravel()).reshape(z.shape) * z)
+        return unwrap(chi_over_z(self, z.ravel()).reshape(z.shape) * z)
 
     @np.errstate(all="ignore")
     def s_transform(self, z: ArrayLike) -> Any:
@@ -297,41 +421,10 @@ class Law(ABC):
         return unwrap(self._r_transform(z.ravel()).reshape(z.shape))
 
     def _s_transform(self, z: Array) -> Array:
-        return self._chi_over_z(z) * (1 + z)
-
-    def _chi_over_z(self, z: Array) -> Array:
-        (low, high), mean = self.support(), self.mean()
-        radius, sign = max(-low, high), np.sign(mean)
-        if abs(mean) <= (16 * EPS * radius if low < 0 < high else 0):
-            raise ValueError(f"χ and S need a non-zero mean, and {self!r} has mean 0")
-        if low < 0 < high:
-            require("z", z, z.imag == 0, "real, for χ and S of a law with values of both signs")
-
-        def h(w: Array) -> tuple[Array, Array]:  # ψ(1/w), mirrored so that the mean is positive
-            sums = self._resolvent(np.conj(-w) if sign < 0 else w)
-            return (sums.h.conj(), -sums.dh.conj()) if sign < 0 else (sums.h, sums.dh)
-
-        low, high = sorted((sign * low, sign * high))
-        left = 0.0
-        if low < 0:  # ψ is convex on the real axis, and its inverse ends at the minimum
-
-            def falling(log_gap: Array, _: Array) -> tuple[Array, Array]:
-                return -h(low * (1 + np.exp(log_gap)))[1], np.array(np.nan)
-
-            left = low * (1 + np.exp(solve_increasing(falling, np.log([EPS]), -np.log([EPS]), np.zeros(1))[0]))
-        result, away = np.full(z.shape, 1 / mean, z.dtype), np.abs(z) > 1e-100
-        w = invert(h, z[away], (left, high), (low, high), abs(mean), radius)
-        result[away] = sign / (w * z[away])
-        return result
+        return chi_over_z(self, z) * (1 + z)
 
     def _r_transform(self, z: Array) -> Array:
-        low, high = self.support()
-        result, away = np.full(z.shape, self.mean(), z.dtype), np.abs(z) * max(-low, high) > 1e-100
-        z = z[away]
-        w = invert(lambda w: self._resolvent(w)[:2], z, (low, high), (low, high), 1.0, 1.0)
-        sums = self._reflected(w)
-        result[away] = np.where(np.abs(z) * (high - low) < 1, sums.h / sums.g, w - 1 / z)
-        return result
+        return r_transform(self, z)
 
     # Shared by the methods above
 
@@ -347,6 +440,24 @@ class Law(ABC):
             past = x > spans[0][0]
             mass[past] = self._continuous_cdf(np.minimum(x[past], spans[-1][1]))
         return mass
+
+    @cached_property
+    def _continuous_mass(self) -> float:
+        return 1 - float(self.atoms()[1].sum())
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        """The continuous part's mass above or below any x, to its own relative accuracy."""
+        mass = self._continuous_mass - self._mass_below(x) if upper else self._mass_below(x)
+        if np.any(small := self._lacks_digits(mass)):
+            mass[small] = sum(arc.tail(x[small], upper) for arc in self._arcs)
+        return mass
+
+    def _lacks_digits(self, mass: Array) -> Array:
+        return mass < TAIL
+
+    def _touches_zero(self) -> bool:
+        zero = np.zeros(1)
+        return bool(self._atom_mass(zero)[0] or self._in_intervals(zero)[0])
 
     def _atom_mass(self, x: Array) -> Array:
         locations, masses = self.atoms()
@@ -379,6 +490,12 @@ class Law(ABC):
             off_support = at_edge | ~self._in_intervals(x)
             require(name, x, off_support, "off the support (pass z + 0j for the boundary value)")
         return self._reflected(w)
+
+
+def _probabilities(name: str, value: ArrayLike) -> Array:
+    q = numbers(name, value)
+    require(name, q, (q >= 0) & (q <= 1), "in [0, 1]")
+    return q
 
 
 def _representable(k: Array, by_order: list[Any]) -> Any:

@@ -4,11 +4,13 @@ from __future__ import annotations  # so that help() shows short names
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freeprob._measures.arcs import Arc, united
 from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
@@ -48,9 +50,9 @@ class Mixture(Law):
     def _parts(self) -> list[Law]:
         return self._laws
 
-    def _average(self, hook: str, argument: Any) -> Any:
+    def _average(self, hook: str, *arguments: Any) -> Any:
         pairs = zip(self._laws, self._shares, strict=True)
-        return sum(share * np.asarray(getattr(law, hook)(argument)) for law, share in pairs)
+        return sum(share * np.asarray(getattr(law, hook)(*arguments)) for law, share in pairs)
 
     def _hull(self) -> tuple[float, float]:
         lows, highs = zip(*(law._hull() for law in self._laws), strict=True)
@@ -63,19 +65,20 @@ class Mixture(Law):
         return unique, np.bincount(index, weighted).astype(float)
 
     def intervals(self) -> list[tuple[float, float]]:
-        merged: list[tuple[float, float]] = []
-        for low, high in sorted(span for law in self._laws for span in law.intervals()):
-            if merged and low <= merged[-1][1]:
-                merged[-1] = merged[-1][0], max(merged[-1][1], high)
-            else:
-                merged.append((low, high))
-        return merged
+        return united(span for law in self._laws for span in law.intervals())
 
     def _pdf(self, x: Array) -> Array:
         return self._average("_pdf", x)
 
-    def _continuous_cdf(self, x: Array) -> Array:
+    def _mass_below(self, x: Array) -> Array:
         return self._average("_mass_below", x)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return self._average("_tail", x, upper)
+
+    @cached_property
+    def _arcs(self) -> list[Arc]:
+        return [arc.scaled(share) for law, share in zip(self._laws, self._shares, strict=True) for arc in law._arcs]
 
     def _resolvent(self, z: Array) -> Resolvent:
         return Resolvent(*self._average("_resolvent", z))

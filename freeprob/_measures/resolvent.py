@@ -28,13 +28,8 @@ class Resolvent(NamedTuple):
 ValueAndSlope = Callable[[Array], tuple[Array, Array]]
 
 
-def sum_over_points(z: Array, points: Array, weights: Array, omit: Callable[[Array], Array] | None = None) -> Resolvent:
-    """The resolvent of weighted points at a 1-D z, in bounded memory. `omit(z)` masks terms to leave out."""
-    if (
-        points.size > _BLOCK // 16 and z.size > 4 and np.iscomplexobj(z) and not omit
-    ):  # so that the points stay in cache too
-        halves = zip(np.array_split(points, 2), np.array_split(weights, 2), strict=True)
-        return Resolvent(*np.sum([sum_over_points(z, *half) for half in halves], axis=0))
+def sum_over_points(z: Array, points: Array, weights: Array) -> Resolvent:
+    """The resolvent of weighted points at a 1-D z, term by term, in bounded memory."""
     columns = np.stack([weights, weights * points], axis=1).astype(z.dtype)
     values, slopes = np.empty((2, z.size, 2), z.dtype)
     rows = max(1, _BLOCK // points.size)
@@ -42,8 +37,6 @@ def sum_over_points(z: Array, points: Array, weights: Array, omit: Callable[[Arr
         block = slice(start, start + rows)
         terms = z[block, None] - points
         np.reciprocal(terms, out=terms)
-        if omit:
-            terms[omit(z[block])] = 0
         values[block] = terms @ columns
         slopes[block] = np.square(terms, out=terms) @ columns
     return Resolvent(values[:, 0], -slopes[:, 0], values[:, 1], -slopes[:, 1])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from freeprob._measures.law import Law
+    from freeprob._measures.maps import Map
 
 MOST_STEPS = 50  # past so many operations the record starts again, so that a long loop builds no deep chain
 
@@ -26,7 +27,12 @@ class Power(NamedTuple):
     power: float
 
 
-Step = Mapped | Joined | Power
+class Applied(NamedTuple):
+    terms: tuple["Law"]
+    function: "Map"
+
+
+Step = Mapped | Joined | Power | Applied
 
 
 def recorded(law: "Law", step: Step) -> "Law":

@@ -107,3 +107,25 @@ def described(error: BaseException) -> str:
     """An error of the user's code in a few words. The rest is in the traceback of the cause."""
     first_line = str(error).strip().partition("\n")[0].rstrip(".")
     return f"{type(error).__name__}: {first_line}".removesuffix(": ")
+
+
+def elementwise(name: str, function: Any, x: Array) -> Array:
+    """A user's function at each entry of a 1-D x. It may be written for arrays, or for one number at a time."""
+
+    def at(point: Any) -> Any:
+        try:
+            return function(point)
+        except ZeroDivisionError:
+            return np.inf
+
+    if not callable(function):
+        raise TypeError(f"{name} must be callable, got {type(function).__name__}")
+    try:
+        values = np.broadcast_to(function(x.copy()), x.shape)
+    except (TypeError, ValueError):
+        values = np.array([at(point) for point in x])
+    if values.shape != x.shape:
+        raise ValueError(f"{name} must give one number for each point, got an array of shape {values.shape[1:]}")
+    if np.iscomplexobj(values) and not np.iscomplexobj(x):
+        raise TypeError(f"{name} must be real, got complex values")
+    return values.astype(x.dtype)

@@ -1,45 +1,90 @@
 """Progress of long runs, on standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
+from typing import Any, TypeVar
 
 _QUIET_SECONDS = 2.0
 _LOG_SECONDS = 10.0
+_INSIDE_ANOTHER = ContextVar("inside another", default=False)
+
+Item = TypeVar("Item")
+
+
+class _Meter:
+    """It is silent, and imports nothing, until the run has proved long."""
+
+    def __init__(self, description: str, total: float | None) -> None:
+        self._description = description
+        self._total = total
+        self._done = 0.0
+        self._began = time.monotonic()
+        self._due = _QUIET_SECONDS
+        self._bar: Any = None
+
+    def advance(self, work: float) -> None:
+        self._done += work
+        elapsed = time.monotonic() - self._began
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._done)
+        elif elapsed >= self._due:
+            self._show(elapsed)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def _show(self, elapsed: float) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        console = Console(stderr=True)
+        if console.is_terminal or console.is_jupyter:
+            self._bar = Progress(
+                console=console, transient=True, redirect_stdout=False, redirect_stderr=False, speed_estimate_period=1e9
+            )
+            self._bar.add_task(self._description, total=self._total, completed=int(self._done))
+            self._bar.start()
+        elif elapsed < _LOG_SECONDS:
+            self._due = _LOG_SECONDS
+        else:
+            self._due = elapsed + _LOG_SECONDS
+            console.out(f"{self._description}: {self._state(elapsed)}", highlight=False)
+
+    def _state(self, elapsed: float) -> str:
+        if not (self._total and self._done):
+            return f"{timedelta(seconds=round(elapsed))} so far"
+        share = min(self._done / self._total, 1)
+        left = timedelta(seconds=round(elapsed * (1 / share - 1)))
+        return f"{share:.0%}, about {left} left" if left else f"{share:.0%}"
 
 
 @contextmanager
-def progress_bar(description: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
-    """Yield a function that records work done. A terminal gets a bar, a log a line now and then."""
-    if not show:
-        yield lambda work: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
+def progress_bar(description: str, total: float | None, show: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yield a function that records work done. A terminal gets a bar, a log a line now and then.
 
-    console = Console(stderr=True)
-    live = console.is_terminal or console.is_jupyter
-    bar = Progress(
-        console=console, transient=True, redirect_stdout=False, redirect_stderr=False, speed_estimate_period=1e9
-    )
-    task = bar.add_task(description, total=total)
-    due = time.monotonic() + (_QUIET_SECONDS if live else _LOG_SECONDS)
-
-    def advance(work: float) -> None:
-        nonlocal due
-        bar.advance(task, work)
-        if time.monotonic() >= due:
-            due = time.monotonic() + _LOG_SECONDS
-            if live:
-                bar.start()
-            else:
-                left = timedelta(seconds=round(bar.tasks[0].time_remaining or 0))
-                line = f"{description}: {bar.tasks[0].percentage:.0f}%"
-                console.out(f"{line}, about {left} left" if left else line, highlight=False)
-
+    Only the outermost of nested runs speaks, so one that is not shown silences those inside it.
+    """
+    meter = _Meter(description, total)
+    speaks = show and not _INSIDE_ANOTHER.get()
+    token = _INSIDE_ANOTHER.set(True)
     try:
-        yield advance
+        yield meter.advance if speaks else lambda work: None
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        _INSIDE_ANOTHER.reset(token)
+        meter.close()
+
+
+def each(description: str, function: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+    """The function's value for each item, with progress. A single item leaves the reporting to its own work."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    values = []
+    with progress_bar(description, len(items)) as advance:
+        for item in items:
+            values.append(function(item))
+            advance(1)
+    return values

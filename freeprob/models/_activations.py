@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 from scipy.special import erf, erfc
 
 from freeprob._measures.density import from_density
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
+from freeprob._measures.piecewise import NODES, WEIGHTS, Trial, fit, float_resolution
 from freeprob._shared.checks import Array, choice
-from freeprob._shared.roots import EPS, ConvergenceError
+from freeprob._shared.roots import EPS
 
 Activation = Literal["linear", "relu", "hard-tanh", "tanh"] | str | Callable[[Any], Any]
 # They use operators and array methods alone, so that they serve NumPy and JAX.
@@ -22,8 +22,9 @@ NAMED: dict[str, Callable[[Any], Any]] = {
     "hard-tanh": lambda x: x.clip(-1, 1),
     "tanh": lambda x: x.__array_namespace__().tanh(x),
 }
-_NODES, _WEIGHTS = leggauss(12)
 _REACH = 8.5  # standard deviations, beyond which the mass is below rounding
+_FIRST_PANELS = 68  # a quarter of a standard deviation each, so that 0 is a cut
+_TOLERANCE = 1e-14  # of the whole integral, for each panel
 
 
 def checked_activation(activation: Activation) -> Activation:
@@ -70,21 +71,19 @@ def _in_jax(function: Callable[[Any], Any], order: int, x: Array) -> Array:
 
 
 def _gaussian_rule(function: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """Values and weights for a standard normal argument: Gauss rules on cells, which are halved around any jump."""
-    lows, width, kept = np.arange(-_REACH, _REACH, 0.125), 0.125, []
-    probes = np.append((1 + _NODES) / 2, [1e-12, 1 - 1e-12])
-    to_ends = np.linalg.solve(np.vander(_NODES).T, np.vander(2 * probes[-2:] - 1, _NODES.size).T)
-    scale = 0.0
-    while lows.size:
-        if lows.size > 2000:
-            raise ConvergenceError("the activation is too rough to integrate; it must compute in float64")
-        z = lows[:, None] + width * probes
-        values = function(z)
-        inner, weights = values[:, :-2], width / 2 * _WEIGHTS * np.exp(-(z[:, :-2] ** 2) / 2) / np.sqrt(2 * np.pi)
-        scale = scale or np.sum(inner * weights)
-        smooth = np.abs(inner @ to_ends - values[:, -2:]).max(axis=1) * weights.sum(axis=1) <= 1e-13 * scale
-        kept.append((inner[smooth].ravel(), weights[smooth].ravel()))
-        width /= 2
-        lows = np.append(lows[~smooth], lows[~smooth] + width)
-    values, weights = map(np.concatenate, zip(*kept, strict=True))
-    return values, weights
+    """Values and weights for a standard normal argument: Gauss rules on panels, which are halved around any jump."""
+
+    def normal(z: Array) -> Array:
+        return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+
+    def rule(lows: Array, widths: Array) -> tuple[Array, Array]:
+        z = lows[:, None] + widths[:, None] * (1 + NODES) / 2
+        return function(z).ravel(), (widths[:, None] / 2 * WEIGHTS * normal(z)).ravel()
+
+    def matches(trial: Trial) -> Array:
+        return trial.excess * trial.panels.widths * normal(trial.x).max(axis=1) <= _TOLERANCE * scale
+
+    cuts = np.linspace(-_REACH, _REACH, _FIRST_PANELS + 1)
+    scale = np.dot(*rule(cuts[:-1], np.diff(cuts)))
+    panels = fit("the activation", function, cuts, matches, float_resolution(-_REACH, _REACH))
+    return rule(panels.lows, panels.widths)

@@ -8,6 +8,9 @@ from mpmath import mp
 from freeprob._measures.law import Law
 from freeprob._shared.roots import ConvergenceError
 
+_SECOND_START = 1e-12  # from the first, for the secant method: just above the error of a float64 root
+_MAX_STEPS = 40
+
 
 def refine(law: Law, dps: int, n: float, ell: int, gamma: Any, c: Any, kappa: float, share: float) -> tuple[Any, Any]:
     """κ and y(κ)/c to `dps` digits, from their float64 values."""
@@ -15,18 +18,17 @@ def refine(law: Law, dps: int, n: float, ell: int, gamma: Any, c: Any, kappa: fl
     with mp.workdps(dps + 20 + math.ceil(cancelled)):
         gamma, c, mixing = mp.mpmathify(gamma), mp.mpmathify(c), 1 - mp.mpf(1) / n
 
-        def equation(log_kappa: Any) -> tuple[Any, Any]:
-            rest = -mp.exp(log_kappa) * law._precise_cauchy(-mp.exp(log_kappa))
-            return log_kappa - mp.log(gamma) - ell * mp.log1p(mixing * (1 - rest) / rest), 1 - rest
+        def hidden(log_kappa: Any) -> Any:
+            return -mp.exp(log_kappa) * law._precise_cauchy(-mp.exp(log_kappa))
 
-        x, previous = mp.log(kappa), mp.log(kappa) + 1e-12
-        previous_residual = equation(previous)[0]
-        for _ in range(40):
-            residual, y = equation(x)
-            if abs(residual) < mp.mpf(10) ** (-dps - 3):  # the slope is at least 1, so this bounds the error
-                exact = mp.exp(x), y / c
-                with mp.workdps(dps):
-                    return +exact[0], +exact[1]
-            secant = (residual - previous_residual) / (x - previous)
-            x, previous, previous_residual = x - residual / secant, x, residual
-    raise ConvergenceError(f"the effective ridge did not reach dps={dps} digits; try fewer")
+        def residual(log_kappa: Any) -> Any:
+            return log_kappa - mp.log(gamma) - ell * mp.log1p(mixing * (1 / hidden(log_kappa) - 1))
+
+        tolerance = mp.mpf(10) ** (-dps - 3)
+        start = mp.log(kappa)
+        root = mp.findroot(residual, (start, start + _SECOND_START), tol=tolerance, maxsteps=_MAX_STEPS, verify=False)
+        if not abs(residual(root)) < tolerance:  # the slope is at least 1, so this bounds the error
+            raise ConvergenceError(f"the effective ridge did not reach dps={dps} digits; try fewer")
+        exact = mp.exp(root), (1 - hidden(root)) / c
+    with mp.workdps(dps):
+        return +exact[0], +exact[1]

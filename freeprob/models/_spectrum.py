@@ -1,4 +1,4 @@
-"""Matrices in free position, for any expression made of free sums, products, powers, mixtures and affine maps."""
+"""Matrices in free position, for any expression made of free sums, products, powers, mixtures and functions."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,9 +13,11 @@ from freeprob._convolution.products import Multiplicative
 from freeprob._measures.affine import Affine
 from freeprob._measures.convert import LawLike, as_law
 from freeprob._measures.discrete import exactly
+from freeprob._measures.image import Image
 from freeprob._measures.law import Law
+from freeprob._measures.maps import Map
 from freeprob._measures.mixture import Mixture, mixture
-from freeprob._measures.typed import Joined, Mapped, Power, Step
+from freeprob._measures.typed import Applied, Joined, Mapped, Power, Step
 from freeprob._montecarlo.experiment import Experiment, doublings, spectral_footprint
 from freeprob._montecarlo.jobs import Job
 from freeprob._montecarlo.model import Model, built_in
@@ -42,7 +44,7 @@ def spectrum(law: LawLike) -> Model:
     basic law alone gives matrices that are not random, so it gets no verdict.
 
     Args:
-        law: A result of free sums, products and powers, perhaps mixed, scaled or shifted.
+        law: A result of free sums, products and powers, perhaps mixed or put through functions.
 
     >>> import freeprob as fp
     >>> model = fp.models.spectrum(fp.free_add([-1, 1], [-1, 1]))
@@ -95,6 +97,8 @@ class _Reading(NamedTuple):
 def _simplified_step(law: Law) -> Step | None:
     if isinstance(law, Affine) and holds_expression(law):
         return Mapped((law._law,), law._scale, law._shift)
+    if isinstance(law, Image) and holds_expression(law):
+        return Applied((law._law,), law._function)
     if not isinstance(law, Expression):
         return None
     multiply = isinstance(law._operation, Multiplicative)
@@ -136,6 +140,8 @@ def _matrices(reading: _Reading, law: Law, d: int) -> _Matrices:
     match step := reading.last_step(law):
         case Mapped():
             return _mapped(_matrices(reading, step.terms[0], d), step.scale, step.shift)
+        case Applied():
+            return _applied(_matrices(reading, step.terms[0], d), step.function, step.terms[0].support()[0] >= 0)
         case Joined():
             return _joined(reading, step, d)
         case Power():
@@ -149,6 +155,18 @@ def _matrices(reading: _Reading, law: Law, d: int) -> _Matrices:
 def _mapped(part: _Matrices, scale: float, shift: float) -> _Matrices:
     draw = part.draw
     return _Matrices(law=scale * part.law + shift, draw=lambda batch: scale * draw(batch) + shift)
+
+
+def _applied(part: _Matrices, function: Map, nonnegative: bool) -> _Matrices:
+    @np.errstate(all="ignore")
+    def draw(batch: "Batch") -> Any:
+        values = np.asarray(part_draw(batch))
+        values = values.clip(0) if nonnegative else values  # what is below 0 is rounding, or vanishes with the size
+        return function.bounded(values.ravel()).reshape(values.shape)
+
+    part_draw = part.draw
+    with np.errstate(all="ignore"):
+        return _Matrices(law=part.law._image(function), draw=draw)
 
 
 def _blocks(reading: _Reading, law: Mixture, d: int) -> _Matrices:

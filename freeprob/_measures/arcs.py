@@ -1,0 +1,207 @@
+"""A density as a sum of arcs: parts that may be singular at their two ends only.
+
+An arc is matched by panels that shrink towards each end, each to its own relative accuracy, and by a power law in the
+last sliver. Tails, expectations and the transforms of a function of a law all come from that.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from freeprob._measures.piecewise import NARROWEST, TERMS, Function, Piecewise, Trial, fit
+from freeprob._shared.checks import Array
+from freeprob._shared.roots import ConvergenceError
+
+LEAST_POWER = -0.999  # of the distance to an end: anything steeper counts as not integrable
+_POWER_BASE = 16  # a power is read off two distances with this ratio
+_HALVINGS = 1000  # towards an end, at most: nearly the range of float64
+_FEWEST_HALVINGS = 6  # an arc with room for fewer is within rounding of an atom
+_TOLERANCE = 2e-13  # of a panel's largest value: just above the noise in a convolution's density
+_UNDERFLOW = 1e-300
+_CROWD = 512  # more open panels than this mean noise, not features,
+_NOISY_MASS = 1e-15  # and each may then err by this much mass
+_CAP_SLACK = 0.25  # the share of its mass by which a cap may be mended
+_MASS_TOLERANCE = 1e-10
+_INTEGRAL_TOLERANCE = 1e-9  # for the sum of the panels' error bounds, which is far above the real error
+
+
+class Cap(NamedTuple):
+    """The sliver between an end and `inner`, where the density is a power of the distance to the end."""
+
+    end: float
+    inner: float
+    power: float
+    mass: float
+
+    @staticmethod
+    def following(density: Function, end: float, inner: float) -> "Cap":
+        value, power = power_law(density, end, inner)
+        power = max(power, LEAST_POWER)
+        return Cap(end=end, inner=inner, power=power, mass=value * abs(inner - end) / (1 + power))
+
+    def mass_out_to(self, x: Array) -> Array:
+        return self.mass * np.clip((x - self.end) / (self.inner - self.end), 0, 1) ** (1 + self.power)
+
+    def mended(self, missing: float) -> "Cap":
+        """Beside a pole, rounding x costs digits of the mass, which is better known in other ways."""
+        return self._replace(mass=self.mass + missing) if abs(missing) <= _CAP_SLACK * self.mass else self
+
+    def as_panel(self) -> Piecewise:
+        """A line with the same mass and mean."""
+        series = np.zeros((1, TERMS))
+        series[0, 0] = self.mass / abs(self.inner - self.end)
+        series[0, 1] = series[0, 0] * 3 * self.power / (2 + self.power) * np.sign(self.inner - self.end)
+        return Piecewise(*np.sort([[self.end], [self.inner]], axis=0), series)
+
+    def integral(self, function: Function, low: float, high: float) -> float:
+        mass = float(np.ptp(self.mass_out_to(np.array([low, high]))))
+        if not mass:
+            return 0.0
+        value, power = power_law(function, self.end, self.inner)
+        if not low <= self.end <= high:
+            return mass * value
+        if self.power + power <= LEAST_POWER:
+            raise ValueError(f"the expectation does not exist: func is not integrable at {self.end:g}")
+        return mass * value * (1 + self.power) / (1 + self.power + power)
+
+
+def power_law(function: Function, end: float, inner: float) -> tuple[float, float]:
+    """The value at `inner`, and the power of the distance to `end` that the function follows from there."""
+    x = end + (inner - end) * np.array([1.0, _POWER_BASE])
+    near, far = function(x)
+    power = np.log(far / near) / np.log((x[1] - end) / (x[0] - end))
+    return float(near), float(power) if np.isfinite(power) else 0.0
+
+
+class Outline(NamedTuple):
+    """An arc in numbers."""
+
+    first: Cap
+    body: Piecewise
+    last: Cap
+
+    def as_panels(self) -> Piecewise:
+        return Piecewise.joined([self.first.as_panel(), self.body, self.last.as_panel()])
+
+    def mass_below(self, x: Array) -> Array:
+        inner = np.where(x > self.first.inner, self.body.integral_below(x), 0)
+        return self.first.mass_out_to(x) + inner + (self.last.mass - self.last.mass_out_to(x))
+
+    def mirrored(self) -> "Outline":
+        lows, highs, series = (field[::-1] for field in self.body)
+        first, last = (cap._replace(end=-cap.end, inner=-cap.inner) for cap in (self.last, self.first))
+        return Outline(first, Piecewise(-highs, -lows, series * (-1) ** np.arange(TERMS)), last)
+
+
+@dataclass(frozen=True)
+class Arc:
+    low: float
+    high: float
+    density: Function
+    cdf: Function | None  # up to a constant, and with an absolute error of rounding
+    resolution: Function  # a value of the density is right for some point within this of x
+
+    def scaled(self, share: float) -> "Arc":
+        cdf = self.cdf
+        return replace(self, density=lambda x: share * self.density(x), cdf=cdf and (lambda x: share * cdf(x)))
+
+    def split(self, x: float) -> list["Arc"]:
+        return [replace(self, high=x), replace(self, low=x)] if self.low < x < self.high else [self]
+
+    def mass_below(self, x: Array) -> Array:
+        """With an absolute error of rounding."""
+        if not self.cdf:
+            return self.outline.mass_below(x)
+        points, index = np.unique(np.append(self.low, np.clip(x, self.low, self.high)), return_inverse=True)
+        levels = self.cdf(points)
+        return levels[index[1:]] - levels[0]
+
+    def tail(self, x: Array, upper: bool) -> Array:
+        """The mass above or below x, to its own relative accuracy."""
+        if not np.any(x < self.high if upper else x > self.low):
+            return np.zeros(x.shape)
+        return self.outline.mirrored().mass_below(-x) if upper else self.outline.mass_below(x)
+
+    def integral(self, function: Function, low: float, high: float) -> float:
+        """Of the function times the density, between these bounds."""
+        if low >= self.high or high <= self.low:
+            return 0.0
+        first, body, last = self.outline
+        total = first.integral(function, low, high) + last.integral(function, low, high)
+        cuts = np.unique(np.clip(np.append(body.lows, body.highs[-1]), low, high))
+        if cuts.size > 1:
+            total += _integral(lambda x: function(x) * body(x), cuts, self.resolution)
+        return total
+
+    @cached_property
+    def outline(self) -> Outline:
+        rising = self._cuts_towards(self.low, self.high)
+        falling = self._cuts_towards(self.high, self.low)
+        if min(rising.size, falling.size) < _FEWEST_HALVINGS:
+            return self._flat()
+        cuts = np.append(rising[::-1], falling[1:])
+        body = fit("the density", self.density, cuts, _matches, self.resolution)
+        caps = [Cap.following(self.density, self.low, cuts[0]), Cap.following(self.density, self.high, cuts[-1])]
+        if self.cdf:
+            lower = body.lows < rising[0]
+            found = np.array([body.integrals[lower].sum(), body.integrals[~lower].sum()])
+            wanted = np.diff(self.cdf(np.array([self.low, rising[0], self.high]))) - found
+            caps = [cap.mended(mass - cap.mass) for cap, mass in zip(caps, wanted, strict=True)]
+            if not (miss := np.abs(wanted - [cap.mass for cap in caps]).max()) <= _MASS_TOLERANCE:
+                raise ConvergenceError(
+                    f"cannot integrate the density between {self.low:.12g} and {self.high:.12g}: its mass is off by "
+                    f"{miss:.2g}, so it has a pole or a peak there that is too fine for float64"
+                )
+        return Outline(caps[0], body, caps[1])
+
+    def _cuts_towards(self, end: float, other: float) -> Array:
+        """From the middle on."""
+        steps = (other - end) * 0.5 ** np.arange(1, _HALVINGS)
+        steps = steps[np.abs(steps) >= NARROWEST * np.spacing(abs(end))]
+        legible = np.abs(steps) >= NARROWEST * self.resolution(end + steps)
+        return end + steps[np.logical_and.accumulate(legible)]
+
+    def _flat(self) -> Outline:
+        if not self.cdf:
+            raise ValueError(f"the interval ({self.low!r}, {self.high!r}) is too narrow for float64; shift it towards 0")
+        third = float(np.ptp(self.cdf(np.array([self.low, self.high])))) / 3
+        _, left, right, _ = np.linspace(self.low, self.high, 4)
+        if not self.low < left < right < self.high:
+            raise ConvergenceError(f"float64 cannot tell the support near {self.low:.15g} from a point; centre the law")
+        return Outline(Cap(self.low, left, 0, third), Cap(left, right, 0, third).as_panel(), Cap(self.high, right, 0, third))
+
+
+def united(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Sorted, with those that overlap or touch as one."""
+    merged: list[tuple[float, float]] = []
+    for low, high in sorted(spans):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        else:
+            merged.append((low, high))
+    return merged
+
+
+def _matches(trial: Trial, unit: float = 1) -> Array:
+    close = trial.excess <= _TOLERANCE * trial.sizes + _UNDERFLOW
+    if close.size <= _CROWD:
+        return close
+    return close | (trial.excess * trial.panels.widths <= _NOISY_MASS * unit)
+
+
+def _integral(function: Function, cuts: Array, resolution: Function) -> float:
+    middles = (cuts[:-1] + cuts[1:]) / 2
+    widths = np.diff(cuts)
+    narrow = widths < NARROWEST / 8 * resolution(middles)  # bounds that fall beside a cut, or beside each other
+    if narrow.all():
+        return float(function(middles) @ widths)
+    cuts = np.concatenate([cuts[:1], cuts[:-1][~narrow][1:], cuts[-1:]])
+    unit = np.nan_to_num(np.abs(function(middles)), posinf=0) @ widths
+    panels = fit("func", function, cuts, lambda trial: _matches(trial, unit), resolution)
+    doubts = panels.errors * panels.widths * (panels.widths < NARROWEST * resolution(panels.lows))
+    if not doubts.sum() <= _INTEGRAL_TOLERANCE * np.abs(panels.integrals).sum():
+        raise ConvergenceError(f"cannot integrate func: it is too singular near {panels.lows[doubts.argmax()]:.6g}")
+    return float(panels.integrals.sum())
