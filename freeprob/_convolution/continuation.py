@@ -35,6 +35,7 @@ _LONGEST_REBOUND = 30  # by up to this factor in a sweep
 # Prediction
 _CURVED_ABOVE = 0.3  # the speed from which Im ω follows a power of y better than a line
 _TINY_EXPONENT = 1e-30  # keeps (yᵖ − 1)/p defined at p = 0
+_CLOSE_TO_ZERO = 1e-4  # as a share of the law's scale
 _REAL_ENOUGH = 10  # ω counts as a power of z if the exponent's real part is this many times its imaginary part,
 _LEAST_EXPONENT = 1e-3  # and is not just the drift of a constant
 
@@ -85,7 +86,8 @@ class Continuation:
         self._law = law
         self._attempt = attempt
         self._x = z.real
-        self._floor = np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * max(-low, high))
+        self._scale = max(-low, high)
+        self._floor = np.maximum(z.imag, (z.real == 0) * NEAREST_TO_ZERO * self._scale)
         self.span = high - low + np.abs(z.real - np.clip(z.real, low, high))
         self._top = np.maximum(self.span / (2 * attempt.pace), z.imag)
         self._unknowns = list(unknowns(law, z.real + 1j * self._top))
@@ -113,13 +115,14 @@ class Continuation:
             motion = Sweep(self._law, points.x + 1j * points.y, points.omega, self._attempt.substitute).motion
             gauges = self._gauges(points, motion)
             damping = _MOST_SINKING / np.maximum(gauges.sinking, _MOST_SINKING)
-            points = points._replace(omega=points.omega + motion.correction * damping)
+            motion = motion._replace(correction=motion.correction * damping)
+            points = points._replace(omega=points.omega + motion.correction)
             if (arrived := self._arrived(points, gauges)).any():
                 for record, values in zip(landing, (points.y, points.omega, gauges.speeds), strict=True):
                     record[..., points.index[arrived]] = values[..., arrived]
                 if arrived.all():
                     break
-            points = self._lowered(points, gauges, motion.tangent)
+            points = self._lowered(points, gauges, motion)
             if (ended := arrived | self._lost(points, gauges)).all():
                 break
             if ended.any():
@@ -153,7 +156,7 @@ class Continuation:
     def _lost(self, points: _Points, gauges: _Gauges) -> Array:
         return (points.stalls > self._attempt.patience) | ~(gauges.miss < np.inf)
 
-    def _lowered(self, points: _Points, gauges: _Gauges, tangent: Array) -> _Points:
+    def _lowered(self, points: _Points, gauges: _Gauges, motion: Motion) -> _Points:
         """The smaller a point's correction was, the longer is its stride."""
         pace = self._attempt.pace
         stride = np.clip(_STRIDE_RATE * np.log(_HOLD_ABOVE * pace / gauges.miss), 0, points.longest_stride)
@@ -165,29 +168,31 @@ class Continuation:
         y = np.maximum(points.y * np.exp(-stride), lowest)
         return points._replace(
             y=y,
-            omega=self._predicted(points, tangent, gauges.speeds, y),
+            omega=self._predicted(points, motion, gauges, y),
             longest_stride=np.where(moving, longer, points.longest_stride / 2),
             stalls=np.where(moving, 0, points.stalls + 1),
         )
 
-    def _predicted(self, points: _Points, tangent: Array, speeds: Array, y: Array) -> Array:
+    def _predicted(self, points: _Points, motion: Motion, gauges: _Gauges, y: Array) -> Array:
         """ω at the new height: linear inside the support, and a power of y near a gap, an edge or a pole."""
         omega = points.omega
-        velocity = 1j * points.y * tangent  # dω/d log y
+        velocity = 1j * points.y * motion.tangent  # dω/d log y
         fall = np.log(y / points.y)
-        curved = (speeds > _CURVED_ABOVE) & (self.sides != OFF_POSITIVE_AXIS)
+        curved = (gauges.speeds > _CURVED_ABOVE) & (self.sides != OFF_POSITIVE_AXIS)
         exponent = np.where(curved, np.clip(velocity.imag / omega.imag, -1, 1) + _TINY_EXPONENT, 1)
         moved = omega + velocity * (np.expm1(exponent * fall) / exponent)
         moved.imag = np.where(curved, omega.imag * np.exp(exponent * fall), moved.imag)  # the sum would cancel
         if (near := np.flatnonzero(points.y > np.abs(points.x))).size:
             z = points.x[near] + 1j * points.y[near]
-            scaled, fits = self._as_power_of_z(omega[:, near], tangent[:, near], z, z.real + 1j * y[near])
+            # Close to 0, the exponent at the uncorrected ω is exact, even though that ω is not.
+            swept = omega[:, near] - motion.correction[:, near] * (z.imag < _CLOSE_TO_ZERO * self._scale)
+            exponent = z * motion.tangent[:, near] / swept
+            scaled, fits = self._as_power_of_z(omega[:, near], exponent, z, z.real + 1j * y[near])
             moved[:, near] = np.where(fits, scaled, moved[:, near])
         return moved
 
-    def _as_power_of_z(self, omega: Array, tangent: Array, z: Array, following: Array) -> tuple[Array, Array]:
+    def _as_power_of_z(self, omega: Array, exponent: Array, z: Array, following: Array) -> tuple[Array, Array]:
         """Around z = 0, a product's ω are powers of z itself, over any number of decades. Also, where that fits."""
-        exponent = z * tangent / omega
         scaled = omega * np.exp(exponent.real * np.log(following / z))
         is_power = np.abs(exponent.real) > np.maximum(_REAL_ENOUGH * np.abs(exponent.imag), _LEAST_EXPONENT)
         return scaled, is_power & (self.sides * scaled.imag >= 0)

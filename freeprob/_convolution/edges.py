@@ -1,8 +1,7 @@
 """Find every interval of a convolution's support, by cutting the real line until each cell is understood.
 
-An edge is where a gap's real solution turns critical, or meets a term's own edge. The first kind is located directly,
-as a critical value, and then cuts close in on it from both sides at once. Such guesses only save time: the rules in
-`_open_cells` alone decide when the search is over.
+An edge is where a gap's real solution folds back, or meets a term's own edge. Folds are found directly, in `folds.py`.
+Around a guess at one, and around each landmark, the cuts close in from both sides at once.
 """
 
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._convolution.expression import Expression
+from freeprob._convolution.folds import Folds, find_folds
 from freeprob._convolution.samples import Samples, sample
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array
@@ -27,12 +27,12 @@ _BLIND_RATIO = 1000  # this many times its neighbour's, is on an atom and says n
 
 # How they are cut
 _CUTS_IN_REACH = 2.5  # a little more than `_REACH_SAFETY`, so that one round is enough
-_MOST_PIECES = 16  # of one cell
+_MOST_PIECES = 32  # of one cell
 _PIECES_IN_ROUND = 1024  # about as many points as cost what a round's overhead does
 _SUPPORT_RATIO = 1.4  # between the distances of two cuts from an edge, at which the cell between them closes
-_GAP_RATIO = 8  # on the side of the gap, where cuts only serve the next guess
+_GAP_RATIO = 3  # on the side of the gap, where cuts only serve the next guess
 _LADDER_TOP = 4  # in widths of the edge's cell, so that its neighbours are cut too
-_LADDER_DEPTH = 1e-7  # likewise: about the error of a good guess
+_LADDER_DEPTH = 1e-4  # likewise. From a cell so much narrower, the next guess is usually the last
 
 # Reading the result
 _EDGE_BLUR = 16  # resolutions, within which two edges are one
@@ -54,25 +54,26 @@ def find_support(law: Expression, landmarks: Array) -> Support:
     first = np.linspace(*np.array([low, high]) + (high - low) * _MARGINS, _FIRST_SAMPLES)
     samples = sample(law, np.union1d(first, [0.0] * int(first[0] < 0 < first[-1])), tiny)
     with progress_bar("Finding edges", None) as advance:
-        while (cells := _open_cells(samples)).size:
+        while (cells := _open_cells(samples, folds := find_folds(samples))).size:
             if samples.x.size + cells.size > MAX_SAMPLES:
                 raise ConvergenceError(f"the support is too intricate to map with {MAX_SAMPLES:,} points")
-            cuts = np.union1d(_even_cuts(samples, cells, tiny), _ladders(samples, cells, landmarks))
+            cuts = np.union1d(_even_cuts(samples, cells, tiny), _ladders(samples, cells, folds, landmarks))
             samples = samples.merged(sample(law, cuts, tiny))
             advance(cuts.size)
-    ends, gaps = _read(samples, landmarks)
+    ends, gaps = _read(samples, folds, landmarks)
     return Support(np.clip(ends, low, high), _levels(law, samples, gaps))
 
 
-def _open_cells(samples: Samples) -> Array:
+def _open_cells(samples: Samples, folds: Folds) -> Array:
     """Cells that hold an edge, that may hide a gap, or that lie in gaps on either side of some mass."""
-    x, gap, mass, error, reach, resolution, _ = samples
+    x, gap, mass, error, reach, resolution, *_ = samples
     width = np.diff(x)
     hides_gap = ~(_REACH_SAFETY * width <= np.minimum(reach[:-1], reach[1:]))
     surer = np.minimum(error[:-1], error[1:])
     blind = np.maximum(error[:-1], error[1:]) > np.maximum(_BLIND_ERROR, _BLIND_RATIO * surer)
     hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
     unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
+    unsure[folds.explained] = False
     return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
 
 
@@ -91,13 +92,12 @@ def _even_cuts(samples: Samples, cells: Array, tiny: float) -> Array:
     return np.where(stop - start > 1, geometric, lows[cell] + (highs - lows)[cell] * shares)
 
 
-def _ladders(samples: Samples, cells: Array, landmarks: Array) -> Array:
+def _ladders(samples: Samples, cells: Array, folds: Folds, landmarks: Array) -> Array:
     """Cuts in geometric steps towards each point that looks like an edge, as far as they fall in open cells."""
     x, gap = samples.x, samples.gap
-    folds = cells[gap[cells] != gap[cells + 1]]
     cuts = [np.empty(0)]
-    for cell, guess in zip(folds, _critical_values(samples, folds), strict=True):
-        if np.isfinite(guess) and not np.any((landmarks >= x[cell]) & (landmarks <= x[cell + 1])):
+    for cell, guess in zip(folds.cells, folds.guesses, strict=True):
+        if np.isfinite(guess) and cell in cells and not np.any((landmarks >= x[cell]) & (landmarks <= x[cell + 1])):
             width = x[cell + 1] - x[cell]
             finest = max(_LADDER_DEPTH * width, samples.resolution[cell : cell + 2].min() / 2)
             cuts += [_ladder(guess, side * width, finest, gap[cell + (side > 0)]) for side in (-1, 1)]
@@ -117,35 +117,13 @@ def _ladder(centre: float, width: float, finest: float, in_gap: bool) -> Array:
     return centre + np.sign(width) * finest * ratio ** np.arange(rungs)
 
 
-def _critical_values(samples: Samples, cells: Array) -> Array:
-    """Where each cell would have a square-root edge, or NaN if that is not within it.
-
-    There x is an analytic function e + a·p² + b·p³ + … of p = dx/dK, which is real in the gap and comes in conjugate
-    pairs on the support. So e is what makes the highest divided difference of (x − e)/p² vanish.
-    """
-    inward = np.where(samples.gap[cells], 1, -1)[:, None]
-    last_in_gap = (cells + ~samples.gap[cells])[:, None]
-    guesses = np.full(cells.size, np.nan)
-    for count in (1, 2):  # samples on each side. More are better, if they belong to the same edge
-        outside = last_in_gap - inward * np.arange(count)
-        inside = last_in_gap + inward * np.arange(1, count + 1)
-        x = samples.x.take(np.hstack([outside, inside, inside]), mode="clip")
-        run = samples.run.take(inside, mode="clip")
-        p = np.hstack([samples.run.take(outside, mode="clip").real, run, run.conj()])
-        p /= np.abs(p).max(axis=1, keepdims=True)
-        weights = 1 / (p**2 * (p[:, :, None] - p[:, None, :] + np.eye(3 * count)).prod(axis=2))
-        guess = x[:, 0] + ((weights * (x - x[:, :1])).sum(axis=1) / weights.sum(axis=1)).real
-        guesses = np.where((guess >= samples.x[cells]) & (guess <= samples.x[cells + 1]), guess, guesses)
-    return guesses
-
-
-def _read(samples: Samples, landmarks: Array) -> tuple[list[float], list[slice]]:
+def _read(samples: Samples, folds: Folds, landmarks: Array) -> tuple[list[float], list[slice]]:
     """The edges, and the samples of each gap."""
     ends: list[float] = []
     gaps: list[slice] = []
     start = 0
-    for k in np.flatnonzero(samples.gap[:-1] != samples.gap[1:]).tolist():
-        edge = samples.x[k : k + 2].mean()
+    for k, guess, settled in zip(folds.cells.tolist(), folds.guesses, folds.settled, strict=True):
+        edge = guess if settled else samples.x[k : k + 2].mean()
         blur = _EDGE_BLUR * samples.resolution[k : k + 2].max()
         nearest = landmarks[np.abs(landmarks - edge).argmin()]
         edge = nearest if abs(nearest - edge) <= blur else edge

@@ -27,6 +27,7 @@ class Samples(NamedTuple):
     reach: Array  # as in `Solution`
     resolution: Array  # within which x cannot be told from its neighbours
     run: Array  # dx/dK, which is 0 on a square-root edge
+    speed: Array  # as in `Solution`
 
     def merged(self, other: "Samples") -> "Samples":
         """In order."""
@@ -44,6 +45,7 @@ def sample(law: Expression, x: Array, tiny: float = 0) -> Samples:
         reach=found.reach,
         resolution=np.maximum(resolution_of(found), np.maximum(8 * EPS * np.abs(x), tiny)),
         run=1 / found.slope,
+        speed=found.speed,
     )
 
 
@@ -63,8 +65,8 @@ def strictly_between(law: Expression, mass: Array) -> Array:
 
 def masses_without_edges(law: Expression, x: Array) -> Array:
     """The continuous mass below each of some sorted points, or NaN where one point cannot tell."""
-    _, gap, mass, error, *_ = sample(law, x)
-    legible = error <= _LEGIBLE_MASS
+    _, gap, mass, error, *_, speed = sample(law, x)
+    legible = error * speed <= _LEGIBLE_MASS  # on the support, the linear step errs by far less than its bound
     gap &= legible
     same_gap = gap[1:] & gap[:-1] & (np.abs(np.diff(mass)) <= error[1:] + error[:-1])
     stretch = np.cumsum(np.append(False, ~same_gap))[: x.size]

@@ -23,7 +23,8 @@ _TOLERANCE = 2e-13  # of a panel's largest value: just above the noise in a conv
 _UNDERFLOW = 1e-300
 _CROWD = 512  # more open panels than this mean noise, not features,
 _NOISY_MASS = 1e-15  # and each may then err by this much mass
-_CAP_SLACK = 0.25  # the share of its mass by which a cap may be mended
+_CAP_SLACK = 0.25  # the share of its mass by which a cap may be mended,
+_MASS_NOISE = 1e-13  # and the least amount: a smaller one may be the cdf's own error
 _MASS_TOLERANCE = 1e-10
 _INTEGRAL_TOLERANCE = 1e-9  # for the sum of the panels' error bounds, which is far above the real error
 
@@ -47,7 +48,8 @@ class Cap(NamedTuple):
 
     def mended(self, missing: float) -> "Cap":
         """Beside a pole, rounding x costs digits of the mass, which is better known in other ways."""
-        return self._replace(mass=self.mass + missing) if abs(missing) <= _CAP_SLACK * self.mass else self
+        plausible = _MASS_NOISE < abs(missing) <= _CAP_SLACK * self.mass
+        return self._replace(mass=self.mass + missing) if plausible else self
 
     def as_panel(self) -> Piecewise:
         """A line with the same mass and mean."""
@@ -166,12 +168,16 @@ class Arc:
 
     def _flat(self) -> Outline:
         if not self.cdf:
-            raise ValueError(f"the interval ({self.low!r}, {self.high!r}) is too narrow for float64; shift it towards 0")
+            raise ValueError(
+                f"the interval ({self.low!r}, {self.high!r}) is too narrow for float64; shift it towards 0"
+            )
         third = float(np.ptp(self.cdf(np.array([self.low, self.high])))) / 3
         _, left, right, _ = np.linspace(self.low, self.high, 4)
         if not self.low < left < right < self.high:
             raise ConvergenceError(f"float64 cannot tell the support near {self.low:.15g} from a point; centre the law")
-        return Outline(Cap(self.low, left, 0, third), Cap(left, right, 0, third).as_panel(), Cap(self.high, right, 0, third))
+        return Outline(
+            Cap(self.low, left, 0, third), Cap(left, right, 0, third).as_panel(), Cap(self.high, right, 0, third)
+        )
 
 
 def united(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:

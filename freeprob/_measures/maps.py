@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from freeprob._measures.arcs import Arc
+from freeprob._measures.arcs import Arc, power_law
 from freeprob._measures.piecewise import NARROWEST, Function, Piecewise, Trial, fit
 from freeprob._shared.checks import Array, elementwise
 from freeprob._shared.roots import EPS, solve_increasing
@@ -141,8 +141,17 @@ class UserMap(Map):
         panels = fit("function", self, np.array([arc.low, arc.high]), matches, arc.resolution)
         cuts = np.append(panels.lows, arc.high)
         levels = sign * self(cuts)
-        _require_continuous(panels, levels, arc.resolution)
-        slope = panels.derivative()
+        narrow = panels.widths < NARROWEST * np.maximum(arc.resolution(panels.lows), arc.resolution(panels.highs))
+        _require_continuous(panels, levels, narrow)
+        derivative = panels.derivative()
+        steep_ends = [(cuts[k], cuts[inner]) for k, inner in ((0, 1), (-1, -2)) if narrow[k] and not narrow.all()]
+
+        def slope(x: Array) -> Array:
+            slopes = derivative(x)
+            for end, inner in steep_ends:
+                if np.any(near := np.abs(x - end) < abs(inner - end)):
+                    slopes[near] = self._slope_beside(end, inner, x[near])
+            return slopes
 
         def inverse(y: Array) -> Array:
             k = np.clip(np.searchsorted(levels, sign * y) - 1, 0, panels.lows.size - 1)
@@ -162,6 +171,11 @@ class UserMap(Map):
 
         return Branch(self, inverse, slope)
 
+    def _slope_beside(self, end: float, inner: float, x: Array) -> Array:
+        """No polynomial follows a root into its end, but a power does."""
+        rise, power = power_law(lambda x: self(x) - self(np.array([end])), end, inner)
+        return power * rise / (inner - end) * np.abs((x - end) / (inner - end)) ** (power - 1)
+
 
 def _require_monotone(trial: Trial, rise: float, width: float) -> None:
     if np.any(unbounded := np.isinf(trial.excess)):
@@ -178,9 +192,8 @@ def _require_monotone(trial: Trial, rise: float, width: float) -> None:
         raise ValueError(f"function must be strictly monotone, but in float64 it is constant near {place:.6g}")
 
 
-def _require_continuous(panels: Piecewise, levels: Array, resolution: Function) -> None:
+def _require_continuous(panels: Piecewise, levels: Array, narrow: Array) -> None:
     """An end may be steep, as a root's is at 0."""
-    narrow = panels.widths < NARROWEST * np.maximum(resolution(panels.lows), resolution(panels.highs))
     jumps = narrow & (np.diff(levels) > _JUMP * np.ptp(levels))
     jumps &= np.logical_or.accumulate(~narrow) & np.logical_or.accumulate(~narrow[::-1])[::-1]
     if jumps.any():

@@ -93,7 +93,9 @@ def float_resolution(low: float, high: float) -> Function:
     return lambda x: np.maximum(np.spacing(np.abs(x)), floor)
 
 
-def fit(name: str, function: Function, cuts: Array, matches: Callable[[Trial], Array], resolution: Function) -> Piecewise:
+def fit(
+    name: str, function: Function, cuts: Array, matches: Callable[[Trial], Array], resolution: Function
+) -> Piecewise:
     """Halve the panels between `cuts` until each matches, or is as narrow as `resolution` allows."""
     lows = cuts[:-1]
     highs = cuts[1:]

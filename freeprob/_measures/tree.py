@@ -16,9 +16,11 @@ from freeprob._shared.checks import Array
 
 GROUP = 24
 _FAR = 3  # widths, for |z − low| + |z − high|. From there the error is about 5.8^−GROUP, which is 4e-19
-_POINTS_AT_ONCE = 512  # so that their terms stay in a core's cache
+_POINTS_AT_ONCE = 1024  # which bounds the memory of their pairs
+_PAIRS_AT_ONCE = 512  # so that their terms stay in a core's cache
 _GROUPS_AT_ONCE = 512  # likewise, while the tree is built
 
+_SIGNS = np.array([[1], [-1], [1], [-1]])  # a slope is minus a sum of squares
 _NODES = chebyshev.chebpts1(GROUP)
 _WEIGHTS_FROM_MOMENTS = np.linalg.inv(chebyshev.chebvander(_NODES, GROUP - 1))
 
@@ -87,12 +89,16 @@ class Tree:
 
     def resolvent_of(self, z: Array, pairs: Pairs) -> Array:
         """The four sums, as rows."""
-        terms = self._differences(z, pairs)
-        np.reciprocal(terms, out=terms)
-        weights = self._groups.weights[pairs.groups]
-        g, h = _weighted(weights, terms)
-        dg, dh = -_weighted(weights, np.square(terms, out=terms))
-        return add_by_row(pairs.rows, np.array([g, dg, h, dh]), z.size)
+        shares = np.empty((pairs.rows.size, 2, 2), z.dtype)  # by weight, then by value and slope
+        terms = np.empty((min(_PAIRS_AT_ONCE, pairs.rows.size), GROUP, 2), z.dtype)
+        for start in range(0, pairs.rows.size, _PAIRS_AT_ONCE):
+            block = slice(start, start + _PAIRS_AT_ONCE)
+            rows, groups = (indices[block] for indices in pairs)
+            own = terms[: rows.size]
+            np.reciprocal(self._differences(z, Pairs(rows, groups)), out=own[..., 0])
+            np.square(own[..., 0], out=own[..., 1])
+            np.matmul(self._groups.weights.take(groups, axis=0), own.view(float), out=shares[block].view(float))
+        return add_by_row(pairs.rows, shares.reshape(-1, 4).T, z.size) * _SIGNS
 
     def angle(self, z: Array) -> Array:
         """Σ weights·arg(z − points)."""
@@ -104,7 +110,8 @@ class Tree:
         return angles
 
     def _differences(self, z: Array, pairs: Pairs) -> Array:
-        return (z[pairs.rows] - self._groups.origins[pairs.groups])[:, None] - self._groups.offsets[pairs.groups]
+        from_origin = z[pairs.rows] - self._groups.origins[pairs.groups]
+        return from_origin[:, None] - self._groups.offsets.take(pairs.groups, axis=0)
 
 
 def within(z: Array, lows: Array, highs: Array, widths: float) -> Array:
@@ -117,12 +124,6 @@ def add_by_row(rows: Array, values: Array, size: int) -> Array:
     for total, part in zip(totals, values, strict=True):
         np.add.at(total, rows, part)
     return totals
-
-
-def _weighted(weights: Array, terms: Array) -> Array:
-    """Both weights against the terms of each pair, in real arithmetic."""
-    parts = terms.view(float).reshape(*terms.shape, terms.itemsize // 8)
-    return (weights @ parts).view(terms.dtype)[..., 0].T
 
 
 def _parents(children: Groups) -> Groups:
