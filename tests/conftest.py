@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=400)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2500)
 settings.load_profile("seeded")
 
 

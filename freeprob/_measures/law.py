@@ -263,7 +263,7 @@ class Law(ABC):
 
         >>> import freeprob as fp
         >>> f"{fp.Semicircle().sf(2 - 2**-30):.6e}"
-        '6.031279e-15'
+        '6.031274e-15'
         """
         x = numbers("x", x)
         return unwrap(survival(self, x.ravel()).reshape(x.shape))

@@ -4,7 +4,7 @@ from __future__ import annotations  # so that help() shows short names
 
 import textwrap
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,8 +12,28 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.convert import as_law
 from freeprob._measures.law import Law
+from freeprob._plots.scales import CELLS, Scale, chosen_scale
 from freeprob._shared.canvas import COLOURS, new_figure, saved
 from freeprob._shared.checks import Array, finite
+
+_MOST_STEMS = 40  # with more atoms, the light ones are drawn as a histogram
+_HEAVY = 0.04  # the mass from which one of so many keeps its stem
+_ON_ATOM = 1e-12  # as a share of the law's scale
+_BINS = 10, 160
+_CURVE_POINTS = 400  # on one interval, at most
+_ALL_CURVE_POINTS = 8000
+_POLE_HEIGHT = 1.3  # times the tallest average over a cell, at which a pole is cut off
+_FAINT = 0.02  # of the tallest height: what is lower and stands alone gets a mark on the axis
+
+
+class _Weighted(NamedTuple):
+    """Sorted points."""
+
+    points: Array
+    masses: Array
+
+    def mass_below(self, x: Array) -> Array:
+        return np.append(0, np.cumsum(self.masses))[np.searchsorted(self.points, x, side="right")]
 
 
 def plot_law(
@@ -21,16 +41,18 @@ def plot_law(
     path: str | PathLike[str] | None = None,
     *,
     eigenvalues: ArrayLike | None = None,
-    log: bool = False,
+    log: bool | None = None,
     axes: Any = None,
 ) -> Figure:
     """Draw the density, with atoms as stems on a scale of their own. Return the figure, saved to `path` if given.
 
+    More than 40 atoms become a histogram. Spikes too light to see are marked on the axis.
+
     Args:
         eigenvalues: Values for a histogram behind the density: your own, or those of `sample_eigenvalues`. Any
             that lie on an atom are shown by a ring on its stem instead.
-        log: For a spectrum that spans decades: use a logarithmic x axis, and show the mass per unit of log x. What
-            lies at or below 0 is left out.
+        log: Whether the x axis is logarithmic, with the mass per unit of log x and nothing at or below 0. By default
+            it is where a linear axis would crowd the mass together. If that does not help, the bulk is magnified.
         axes: Matplotlib axes to draw on, in place of a new figure.
 
     >>> import freeprob as fp
@@ -38,42 +60,106 @@ def plot_law(
     >>> figure = fp.plot_law(mu, eigenvalues=fp.sample_eigenvalues(mu, d=400))
     """
     law = as_law(mu, "mu")
-    values = np.empty(0) if eigenvalues is None else finite("eigenvalues", eigenvalues).ravel()
+    values = np.empty(0) if eigenvalues is None else np.sort(finite("eigenvalues", eigenvalues).ravel())
     if axes is None:
         (axes,) = new_figure(1, textwrap.shorten(repr(law), 160))[1]
-    (locations, masses), (low, high) = law.atoms(), law.support()
-    on_atoms = np.zeros(values.size, bool)
-    if locations.size:
-        nearest = np.searchsorted((locations[1:] + locations[:-1]) / 2, values)
-        on_atoms = np.abs(values - locations[nearest]) <= 1e-12 * max(-low, high)
-        scale = axes.twinx() if law.intervals() or not on_atoms.all() else axes
-        masses = np.where(log & (locations <= 0), np.nan, masses)
-        scale.vlines(locations, 0, masses, color=COLOURS[1])
-        scale.plot(locations, masses, "o", color=COLOURS[1], ms=4)
-        if on_atoms.any():
-            shares = np.bincount(nearest[on_atoms], minlength=locations.size) / values.size
-            scale.plot(locations, shares, "o", color="0.4", ms=8, fillstyle="none")
-        scale.set_ylim(0, 1.15 * law.atoms()[1].max())
-        scale.set_ylabel("mass of atom", color=COLOURS[1])
-        scale.spines[["top", "left"]].set_visible(scale is axes)
-        scale.spines["top"].set_visible(False)
-    if law.intervals() or not on_atoms.all():
-        _draw_density(axes, law, values[~on_atoms], values.size, log)
-    axes.set(xlabel="x", xscale="log" if log else "linear")
+    locations, masses = law.atoms()
+    heavy = (masses >= _HEAVY) | (locations.size <= _MOST_STEMS)
+    stems = _Weighted(locations[heavy], masses[heavy])
+    light = _Weighted(locations[~heavy], masses[~heavy])
+    on_stems, sample = _sorted_out(values, stems.points, np.abs(law.support()).max())
+
+    def mass_below(x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return law._mass_below(x) + light.mass_below(x) + sample.mass_below(x)
+
+    scale = chosen_scale(mass_below, np.concatenate([law._knots, sample.points]), log)
+    scale.install(axes)
+    has_density = bool(law.intervals() or light.points.size or sample.points.size)
+    if has_density:
+        _draw_density(axes, scale, law, light, sample)
+    if stems.points.size:
+        _draw_stems(axes.twinx() if has_density else axes, scale, stems, on_stems, alone=not has_density)
+    if scale.high > scale.low:
+        ends = scale.forward(np.array([scale.low, scale.high]))
+        axes.set_xlim(scale.back(ends + np.ptp(ends) * np.array([-0.04, 0.04])))
+    axes.set_xlabel("x")
     return saved(axes.figure, path)
 
 
-def _draw_density(axes: Any, law: Law, values: Array, total: int, log: bool) -> None:
-    tallest, (forward, back) = 0.0, (np.log, np.exp) if log else (np.asarray, np.asarray)
-    floor = 1e-15 * abs(law.support()[1]) if log else -np.inf
-    if (values := values[values > floor]).size:
-        counts, bins = np.histogram(forward(values), int(np.clip(values.size**0.5, 10, 80)))
-        heights = counts / total / np.diff(bins)
-        axes.stairs(heights, back(bins), fill=True, color="0.82")
-        tallest = heights.max()
-    for low, high in (forward([max(low, floor), high]) for low, high in law.intervals() if high > floor):
-        u = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, 402)[1:-1]) ** 2
-        density = law.pdf(back(u)) * (back(u) if log else 1)
-        axes.plot(back([low, *u, high]), [0, *np.minimum(density, 1e300), 0], color=COLOURS[0])
-        tallest = max(tallest, np.interp(np.linspace(low, high, 101)[1:-1], u, density).max())  # a pole is cut off
-    axes.set(ylabel="density of log x" if log else "density", ylim=(0, 1.1 * tallest or 1))
+def _sorted_out(values: Array, stems: Array, size: float) -> tuple[Array, _Weighted]:
+    """The share of the values on each stem, and the others."""
+    share = 1 / max(values.size, 1)
+    if not stems.size:
+        return np.empty(0), _Weighted(values, np.full(values.size, share))
+    nearest = np.searchsorted((stems[1:] + stems[:-1]) / 2, values)
+    on_stem = np.abs(values - stems[nearest]) <= _ON_ATOM * size
+    others = values[~on_stem]
+    return np.bincount(nearest[on_stem], minlength=stems.size) * share, _Weighted(others, np.full(others.size, share))
+
+
+def _draw_stems(axes: Any, scale: Scale, stems: _Weighted, seen: Array, alone: bool) -> None:
+    shown = stems.points >= scale.low
+    axes.vlines(stems.points[shown], 0, stems.masses[shown], color=COLOURS[1])
+    axes.plot(stems.points[shown], stems.masses[shown], "o", color=COLOURS[1], ms=4)
+    if seen.any():
+        axes.plot(stems.points[shown], seen[shown], "o", color="0.4", ms=8, fillstyle="none")
+    if not shown.all():
+        note = f"atoms left of this axis: mass {stems.masses[~shown].sum():.3g}"
+        axes.text(0.02, 0.98, note, color=COLOURS[1], transform=axes.transAxes, va="top")
+    axes.set_ylim(0, 1.15 * stems.masses.max())
+    axes.set_ylabel("mass of atom", color=COLOURS[1])
+    axes.yaxis.set_visible(shown.any())
+    axes.spines["left"].set_visible(alone)
+    axes.spines["top"].set_visible(False)
+
+
+def _draw_density(axes: Any, scale: Scale, law: Law, light: _Weighted, sample: _Weighted) -> None:
+    tallest = max(
+        _draw_histogram(axes, scale, sample, "0.4", fill=True, color="0.82"),
+        _draw_histogram(axes, scale, light, COLOURS[0], fill=not sample.points.size, color=COLOURS[0], alpha=0.6),
+        _draw_curves(axes, scale, law),
+    )
+    axes.set(ylabel=scale.label, ylim=(0, 1.1 * tallest or 1))
+
+
+def _draw_histogram(axes: Any, scale: Scale, data: _Weighted, mark: str, **style: Any) -> float:
+    """Return its height. The bins follow Freedman and Diaconis's rule, which outliers do not widen."""
+    shown = data.points >= scale.low
+    if not shown.any():
+        return 0.0
+    u = scale.forward(data.points[shown])
+    width = 2 * np.ptp(np.quantile(u, [0.25, 0.75])) / u.size ** (1 / 3)
+    count = max(np.ptp(u) / width if width else 0, min(u.size**0.5, _BINS[1] / 2))
+    masses, bins = np.histogram(u, int(np.clip(count, *_BINS)), weights=data.masses[shown])
+    heights = masses / np.diff(bins)
+    axes.stairs(heights, scale.back(bins), **style)
+    beside = np.pad(heights, 1)
+    lonely = (heights < _FAINT * heights.max()) & (np.minimum(beside[:-2], beside[2:]) == 0)
+    lonely &= np.bincount(places := np.searchsorted(bins[1:-1], u, side="right"), minlength=heights.size) <= _MOST_STEMS
+    _mark(axes, data.points[shown][lonely[places]], mark)
+    return heights.max()
+
+
+def _draw_curves(axes: Any, scale: Scale, law: Law) -> float:
+    """Return the height that they need."""
+    spans = np.array([(max(low, scale.low), high) for low, high in law.intervals() if high > scale.low]).reshape(-1, 2)
+    if not spans.size:
+        return 0.0
+    count = int(np.clip(_ALL_CURVE_POINTS // len(spans), 8, _CURVE_POINTS))
+    ends = scale.forward(spans)
+    x = scale.back(ends[:, :1] + np.diff(ends) * np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2)
+    heights = np.minimum(law.pdf(x) * scale.stretch(x), 1e300)
+    for (low, high), points, values in zip(spans, x, heights, strict=True):
+        axes.plot([low, *points, high], [0, *values, 0], color=COLOURS[0], lw=1.5 if len(spans) < _MOST_STEMS else 0.7)
+    cuts = scale.cuts(CELLS)
+    with np.errstate(all="ignore"):
+        averages = np.diff(law._mass_below(cuts)) / np.diff(scale.forward(cuts))
+    tallest = min(heights.max(), _POLE_HEIGHT * averages.max())
+    _mark(axes, np.median(x, axis=1)[heights.max(axis=1) < _FAINT * tallest], COLOURS[0])
+    return tallest
+
+
+def _mark(axes: Any, x: Array, colour: str) -> None:
+    if x.size:
+        axes.scatter(x, np.zeros(x.size), s=30, marker="^", color=colour, clip_on=False, zorder=3)

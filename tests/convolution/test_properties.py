@@ -1,6 +1,6 @@
 """Laws of free convolution, on random inputs at scales from 1e-9 to 1e9. Each side is solved numerically.
 
-`-m long --hypothesis-profile thorough` runs 2,000 cases, and `--hypothesis-show-statistics` counts those refused.
+`-m long --hypothesis-profile thorough` runs 20,000 cases, and `--hypothesis-show-statistics` counts those refused.
 """
 
 from collections import Counter
@@ -16,7 +16,7 @@ import freeprob as fp
 from freeprob.testing import laws
 
 pytestmark = pytest.mark.long
-MOST_REFUSED = 0.025  # one of a default run's 40 cases
+MOST_REFUSED = 0.001  # of a test's cases, or one case if that is more
 scales = st.floats(-9, 9).map(lambda exponent: 10.0**exponent)
 signed, positive = laws(), laws(nonnegative=True)
 powers = st.sampled_from([2, 1.5, 3]) | st.floats(1.01, 6)
@@ -41,6 +41,39 @@ results = st.one_of(
 )
 
 
+@st.composite
+def spectra(draw):
+    """Enough atoms for a tree: with ties, tiny weights, or up to 12 decades."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    size = round(10 ** draw(st.floats(2.7, 4.3)))
+    points = draw(
+        st.sampled_from(
+            [
+                lambda: rng.lognormal(0, rng.uniform(0.1, 3), size),
+                lambda: 10 ** rng.uniform(-12, 0, size),
+                lambda: np.arange(1.0, size + 1) ** -rng.uniform(0.2, 2.5),
+                lambda: rng.exponential(1, size).round(3),
+                lambda: np.append(rng.uniform(1, 2, size), rng.uniform(5, 500, 3)),
+            ]
+        )
+    )()
+    return points * draw(scales), 10 ** rng.uniform(draw(st.sampled_from([0, 0, -3, -30])), 0, points.size)
+
+
+# A map, the same function of numbers, and whether the law must first be moved clear of 0.
+maps = st.sampled_from(
+    [
+        (abs, np.abs, False),
+        (lambda law: law**2, np.square, False),
+        (lambda law: law**3, lambda x: x**3, False),
+        (lambda law: abs(law) ** 0.5, lambda x: np.abs(x) ** 0.5, False),
+        (lambda law: law.map(np.arctan), np.arctan, False),
+        (lambda law: law.map(lambda x: np.exp(-x)), lambda x: np.exp(-x), False),
+        (lambda law: 1 / law, np.reciprocal, True),
+        (lambda law: law**-0.7, lambda x: x**-0.7, True),
+        (lambda law: law.map(np.log), np.log, True),
+    ]
+)
 OUTCOMES = Counter()
 
 
@@ -60,7 +93,7 @@ def refusals_are_rare():
     """A solver that refused every hard case would otherwise pass."""
     OUTCOMES.clear()
     yield
-    assert OUTCOMES["refused"] <= MOST_REFUSED * OUTCOMES["answered"]
+    assert OUTCOMES["refused"] <= max(1, MOST_REFUSED * OUTCOMES["answered"])
 
 
 def grid(law):
@@ -122,3 +155,52 @@ def test_s_transforms_multiply(a, b, first, second, depth):
     z = -depth * (1 - max(a.cdf(0), b.cdf(0)))
     with unless_refused():
         assert fp.free_multiply(a, b).s_transform(z) == pytest.approx(a.s_transform(z) * b.s_transform(z), rel=1e-10)
+
+
+@given(results, st.lists(st.floats(0.001, 0.999), min_size=3, max_size=3))
+def test_quantiles_invert_the_cdf_from_either_side(law, levels):
+    q = np.array([1e-8, *levels])
+    with unless_refused():
+        lower, upper = law.ppf(q), law.isf(q)
+        blur = 1e-11 * np.abs(law.support()).max()
+        assert np.all(law.cdf(lower - blur) <= q * (1 + 1e-8))
+        assert np.all(law.cdf(lower + blur) >= q * (1 - 1e-8))
+        assert np.all(law.sf(upper - blur) >= q * (1 - 1e-8))
+        assert np.all(law.sf(upper + blur) <= q * (1 + 1e-8))
+
+
+@given(signed | results, maps, positive, st.booleans())
+def test_a_function_of_a_law_is_a_law_that_convolves(law, mapping, other, multiply):
+    apply, function, clear_of_zero = mapping
+    orders = np.arange(1, 4)
+    with unless_refused():
+        law = law / np.abs(law.support()).max()
+        source = law + 1.25 if clear_of_zero else law
+        image = apply(source)
+        radius = np.abs(image.support()).max()
+        exact = expectation(source, lambda x: (function(x) / radius) ** orders[:, None])
+        np.testing.assert_allclose(image.moment(orders) / radius**orders, exact, atol=1e-8)
+        result = (fp.free_multiply if multiply else fp.free_add)(image / radius, other)
+        # Cauchy's formula turns the solver's transform into moments, which the cumulants give as well.
+        z = 4 * (1 + other.support()[1]) * np.exp(2j * np.pi * (np.arange(32) + 0.5) / 32)
+        found = (result.cauchy(z) * z ** (1 + orders[:, None])).mean(axis=1).real
+        assert found == pytest.approx(result.moment(orders), abs=1e-12 * abs(z[0]) ** 3)
+        x, _ = grid(result)
+        assert np.array_equal(result.pdf(x) > 0, np.searchsorted(np.ravel(result.intervals()), x) % 2 == 1)
+
+
+@given(spectra(), st.floats(0.05, 4))
+def test_a_large_spectrum_solves_silversteins_equation(spectrum, ratio):
+    population = fp.Discrete(*spectrum)
+    t, masses = population.atoms()
+    law = fp.free_multiply(population, fp.MarchenkoPastur(ratio))
+    kernel = law.atoms()[1].sum()
+    q = kernel + (1 - kernel) * np.array([0.123457, 0.530001, 0.930001])
+    with unless_refused():
+        x = law.ppf(q)
+        z = np.append(x, t[:: t.size // 20] * (1 + 1e-3j))
+        omega = 1 / (ratio * law.cauchy(z + 1e-12j * z.real) + (1 - ratio) / z)
+    shares = t / (omega[:, None] - t)
+    assert omega * (1 + ratio * shares @ masses) == pytest.approx(z, rel=1e-8, abs=0)
+    angle = np.angle(omega[:, None] - t) @ masses + ((1 - ratio) * np.angle(omega) + (z / omega).imag) / ratio
+    assert 1 - angle[:3] / np.pi == pytest.approx(q, abs=1e-9)
