@@ -30,11 +30,13 @@ _DROWNED = 10  # within this many last steps of an atom, rounding hides all but 
 _GAP_SPEED = 0.5  # a point that is faster is in a gap, or within rounding of its end
 _CLEAR_GAP_SPEED = 0.95  # and one that is faster than this is on no edge
 _POLE_EXPONENT = 0.2  # where 1/G vanishes like y to at least this power, the density is infinite
+_DROWNED_DENSITY = 1000  # resolutions from an atom
 _NEGATIVE_NOISE = 100  # a density below 0 by more than this many rounding errors is a failure
 
 _ANCHOR_SHARE = 4e-6  # of the way to the hull's end. A line errs by its square, and an atom's noise by 1e-16 over it
 _SMOOTH_WITHIN = 1e-3  # the density at the two anchors agrees to this, unless the atom is at a singularity
 _BLUR = 1e-13  # as a share of the law's scale: a value is right for some x within this of the given one
+_BLUR_AT_END = 1e-24  # likewise, beside an atom at 0 on which the hull ends: about the square of that
 _RELATIVE_BLUR = 8 * EPS  # as a share of x: the least that this can be
 _NEAREST_TO_ZERO = 1e-44  # as a share of the scale, for integrals. The solver is slow and may refuse further in
 
@@ -137,8 +139,10 @@ class Convolution(Expression):
         off = (found.speed > _GAP_SPEED) & ~found.touches
         exponent = (1j * found.height * (1 - found.slope) / f).real  # d log f/d log y
         diverges = (found.speed < _CLEAR_GAP_SPEED) & (exponent > _POLE_EXPONENT)
+        for atom in self.atoms()[0]:  # so close to an atom, a density that is not resolved is a pole
+            diverges |= ~off & (resolution_of(found) * _DROWNED_DENSITY > np.abs(x - atom))
         if np.any(wrong := ~off & ~diverges & (f.imag < -_NEGATIVE_NOISE * found.noise)):
-            raise ConvergenceError(f"the density came out negative at {x[wrong][0]!r}")
+            raise ConvergenceError(f"the density came out negative at {x[wrong][0]:.15g}")
         density = np.where(off | (f.imag <= 0), 0, f.imag / np.abs(f) / np.abs(f) / np.pi)
         return np.where(diverges, np.inf, density)
 
@@ -190,8 +194,10 @@ class Convolution(Expression):
     def _blurs(self) -> tuple[Array, Array]:
         """The edges and landmarks, and the distance from each within which rounding hides the equations."""
         points = np.union1d(self._support.ends, self._landmarks[self._in_intervals(self._landmarks)])
-        found = solve(self, points + 0j)
-        return points, np.maximum(resolution_of(found), _NEAREST_TO_ZERO * np.abs(points).max() * (points == 0))
+        low, high = self._bounds
+        on_atom = np.where((points > low) & (points < high), _BLUR, _BLUR_AT_END) * (self._atom_mass(points) > 0)
+        least = np.maximum(on_atom, _NEAREST_TO_ZERO * (points == 0)) * max(-low, high)
+        return points, np.maximum(resolution_of(solve(self, points + 0j)), least)
 
     def _resolution(self, x: Array) -> Array:
         points, blurs = self._blurs

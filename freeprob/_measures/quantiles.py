@@ -80,10 +80,14 @@ def _between(law: "Law", knots: Array, q: Array, relative: bool, gaps_known: boo
         which = chosen[which]
         gap = width[which] * np.exp(log_share)
         wanted = level[which] - base[which]
-        excess = np.maximum(cdf(low[which] + gap) - level[which], -wanted)
-        slope = gap * law._pdf(low[which] + gap) / (excess + wanted)
-        arrived = np.abs(excess) <= np.minimum(noise, _NOISE_SHARE * wanted)
-        return np.where(arrived, 0, np.log1p(excess / wanted)), np.where(arrived & (noise > 0), 1, slope)
+        x = low[which] + gap
+        excess = np.maximum(cdf(x) - level[which], -wanted)
+        density = law._pdf(x)
+        # In a tail, one unit in the last place of x may be a visible share of the mass.
+        last_place = np.nan_to_num(density, posinf=0) * np.spacing(np.abs(x)) * relative
+        arrived = np.abs(excess) < np.maximum(np.minimum(noise, _NOISE_SHARE * wanted), last_place)
+        slope = gap * density / (excess + wanted)
+        return np.where(arrived, 0, np.log1p(excess / wanted)), np.where(arrived, 1, slope)
 
     roots = np.log((level - base) / (before[k] - base))
     left = np.arange(k.size)

@@ -198,7 +198,7 @@ def test_a_large_spectrum_solves_silversteins_equation(spectrum, ratio):
     q = kernel + (1 - kernel) * np.array([0.123457, 0.530001, 0.930001])
     with unless_refused():
         x = law.ppf(q)
-        z = np.append(x, t[:: t.size // 20] * (1 + 1e-3j))
+        z = np.append(x, t[1 :: t.size // 20] * (1 + 1e-3j))
         omega = 1 / (ratio * law.cauchy(z + 1e-12j * z.real) + (1 - ratio) / z)
     shares = t / (omega[:, None] - t)
     assert omega * (1 + ratio * shares @ masses) == pytest.approx(z, rel=1e-8, abs=0)
