@@ -46,6 +46,7 @@ class Attempt(NamedTuple):
     tolerance: float  # for the last correction but one, as a share of the room
     margin: float  # the share of the room that rounding may reach
     substitute: bool  # as in `Sweep`
+    damp_each: bool  # whether each ω has its own damping, so that one with little room does not hold the others back
 
 
 class Landing(NamedTuple):
@@ -59,7 +60,7 @@ class Landing(NamedTuple):
 class _Points(NamedTuple):
     """Those that are still on their way. The last axis runs over them."""
 
-    index: Array
+    place: Array  # among all points
     x: Array
     y: Array
     floor: Array  # the height that is asked for
@@ -74,7 +75,7 @@ class _Gauges(NamedTuple):
     solved: Array  # whether every correction is negligible
     miss: Array  # the largest correction
     blur: Array  # the largest rounding error
-    sinking: Array  # the most that a correction takes from an Im ω
+    sinking: Array  # what its correction takes from each Im ω
     speeds: Array  # y·|dω/dz| for each ω: 1 in a gap, √½ on a square-root edge, and 0 inside the support
     linear_height: Array  # below which a linear step is exact, or the floor if that is higher
     hidden_height: Array  # below which rounding hides Im ω
@@ -102,7 +103,7 @@ class Continuation:
 
     def run(self) -> Landing:
         points = _Points(
-            index=np.arange(self._x.size),
+            place=np.arange(self._x.size),
             x=self._x,
             y=self._top,
             floor=self._floor,
@@ -114,12 +115,13 @@ class Continuation:
         for _ in range(_MAX_SWEEPS):
             motion = Sweep(self._law, points.x + 1j * points.y, points.omega, self._attempt.substitute).motion
             gauges = self._gauges(points, motion)
-            damping = _MOST_SINKING / np.maximum(gauges.sinking, _MOST_SINKING)
+            sinking = gauges.sinking if self._attempt.damp_each else gauges.sinking.max(axis=0)
+            damping = _MOST_SINKING / np.maximum(sinking, _MOST_SINKING)
             motion = motion._replace(correction=motion.correction * damping)
             points = points._replace(omega=points.omega + motion.correction)
             if (arrived := self._arrived(points, gauges)).any():
                 for record, values in zip(landing, (points.y, points.omega, gauges.speeds), strict=True):
-                    record[..., points.index[arrived]] = values[..., arrived]
+                    record[..., points.place[arrived]] = values[..., arrived]
                 if arrived.all():
                     break
             points = self._lowered(points, gauges, motion)
@@ -137,10 +139,10 @@ class Continuation:
         blur = blurs.max(axis=0)
         speeds = points.y * np.abs(motion.tangent) * unit
         return _Gauges(
-            solved=(misses <= np.maximum(_NOISE_ALLOWANCE * blurs, self._attempt.tolerance)).all(axis=0),
+            solved=np.logical_and.reduce(misses <= np.maximum(_NOISE_ALLOWANCE * blurs, self._attempt.tolerance)),
             miss=misses.max(axis=0),
             blur=blur,
-            sinking=(-self.sides * motion.correction.imag * unit).max(axis=0),
+            sinking=-self.sides * motion.correction.imag * unit,
             speeds=speeds,
             linear_height=np.maximum(points.floor, _LINEAR_BELOW * points.y / speeds.max(axis=0)),
             hidden_height=points.y * blur / self._attempt.margin,

@@ -18,7 +18,7 @@ from freeprob._shared.roots import EPS, ConvergenceError
 
 MAX_SAMPLES = 500_000
 _FIRST_SAMPLES = 129
-_MARGINS = np.array([-1, 1.1]) / 61  # of the hull, beyond it. They are odd, so that no sample meets a round number
+_MARGINS = np.array([1, 1.1]) / 61  # of the hull, beyond it. They are odd, so that no sample meets a round number
 
 # Which cells stay open
 _REACH_SAFETY = 2  # a cell of the support is closed when it is this many times narrower than the reach of its ends
@@ -51,20 +51,21 @@ def find_support(law: Expression, landmarks: Array) -> Support:
     """`landmarks` are exact values that an edge may have. One that is within rounding of an edge replaces it."""
     low, high = law._hull()
     tiny = NEAREST_TO_ZERO * max(-low, high)
-    first = np.linspace(*np.array([low, high]) + (high - low) * _MARGINS, _FIRST_SAMPLES)
+    below, above = (high - low) * _MARGINS
+    first = np.linspace(low - below, high + above, _FIRST_SAMPLES)
     samples = sample(law, np.union1d(first, [0.0] * int(first[0] < 0 < first[-1])), tiny)
     with progress_bar("Finding edges", None) as advance:
-        while (cells := _open_cells(samples, folds := find_folds(samples))).size:
+        while (cells := _open_cells(samples, folds := find_folds(samples), low)).size:
             if samples.x.size + cells.size > MAX_SAMPLES:
                 raise ConvergenceError(f"the support is too intricate to map with {MAX_SAMPLES:,} points")
             cuts = np.union1d(_even_cuts(samples, cells, tiny), _ladders(samples, cells, folds, landmarks))
             samples = samples.merged(sample(law, cuts, tiny))
             advance(cuts.size)
-    ends, gaps = _read(samples, folds, landmarks)
-    return Support(np.clip(ends, low, high), _levels(law, samples, gaps))
+    ends, gaps = _read(samples, folds, landmarks, (low, high))
+    return Support(np.array(ends), _levels(law, samples, gaps))
 
 
-def _open_cells(samples: Samples, folds: Folds) -> Array:
+def _open_cells(samples: Samples, folds: Folds, least: float) -> Array:
     """Cells that hold an edge, that may hide a gap, or that lie in gaps on either side of some mass."""
     x, gap, mass, error, reach, resolution, *_ = samples
     width = np.diff(x)
@@ -74,6 +75,7 @@ def _open_cells(samples: Samples, folds: Folds) -> Array:
     hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
     unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
     unsure[folds.explained] = False
+    unsure &= x[1:] > least  # a product's hull often ends on a singularity, at 0
     return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
 
 
@@ -117,13 +119,15 @@ def _ladder(centre: float, width: float, finest: float, in_gap: bool) -> Array:
     return centre + np.sign(width) * finest * ratio ** np.arange(rungs)
 
 
-def _read(samples: Samples, folds: Folds, landmarks: Array) -> tuple[list[float], list[slice]]:
+def _read(
+    samples: Samples, folds: Folds, landmarks: Array, hull: tuple[float, float]
+) -> tuple[list[float], list[slice]]:
     """The edges, and the samples of each gap."""
     ends: list[float] = []
     gaps: list[slice] = []
     start = 0
     for k, guess, settled in zip(folds.cells.tolist(), folds.guesses, folds.settled, strict=True):
-        edge = guess if settled else samples.x[k : k + 2].mean()
+        edge = np.clip(guess if settled else samples.x[k : k + 2].mean(), *hull)
         blur = _EDGE_BLUR * samples.resolution[k : k + 2].max()
         nearest = landmarks[np.abs(landmarks - edge).argmin()]
         edge = nearest if abs(nearest - edge) <= blur else edge
@@ -133,7 +137,7 @@ def _read(samples: Samples, folds: Folds, landmarks: Array) -> tuple[list[float]
             continue
         if ends and edge - ends[-1] <= _DOUBTFUL_BLURS * blur:
             raise ConvergenceError(f"float64 cannot tell whether the support has several edges at {edge:.12g}, or one")
-        ends.append(edge)
+        ends.append(np.clip(edge, *hull))
         if samples.gap[k]:
             gaps.append(slice(start, k + 1))
         start = k + 1 if samples.gap[k + 1] else start

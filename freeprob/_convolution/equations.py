@@ -118,6 +118,18 @@ def _stacked(nodes: Sequence[_Node]) -> SelfEnergy:
     return SelfEnergy(*map(np.array, zip(*(node.energy for node in nodes), strict=True)))
 
 
+def _bend(law: Law, w: Array, energy: SelfEnergy) -> Array:
+    """How far K is from linear, up to 1. It is nearly linear in a disc around an atom at 0.
+
+    Factors with equal atoms there are nearly singular all the way to 0, but only by this much does that hide an edge.
+    """
+    kernel = law._atom_mass(np.zeros(1))[0]
+    if not kernel:
+        return np.ones(1)
+    disc = kernel * np.abs(law._knots[law._knots != 0]).min(initial=np.inf)
+    return np.where(2 * np.abs(w) < disc, np.fmin(np.abs(energy.slope * w / energy.k - 1), 1), 1)
+
+
 class Leaf(_Node):
     """A law that gives its own resolvent."""
 
@@ -142,7 +154,7 @@ class Leaf(_Node):
         self.tangent = motion.tangent
 
     def survey(self, sensitivity: Array) -> Angle:
-        self.sensitivity = sensitivity
+        self.sensitivity = sensitivity * _bend(self.law, self.w, self.energy)
         above = self.law._angle(self.w.real + 1j * np.abs(self.w.imag))
         return Angle(value=np.copysign(above, self.w.imag), copies=1)
 
@@ -168,6 +180,8 @@ class _AffineNode(_Node):
 
 class _MixtureNode(_Node):
     def __init__(self, sweep: Sweep, law: Mixture, w: Array, side: int) -> None:
+        self._law = law
+        self._w = w
         self._parts = [sweep.node(part, w, side) for part in law._laws]
         self._shares = shares = np.array(law._shares)
         parts = _stacked(self._parts)
@@ -182,6 +196,7 @@ class _MixtureNode(_Node):
             part.pass_down(motion)
 
     def survey(self, sensitivity: Array) -> Angle:
+        sensitivity = sensitivity * _bend(self._law, self._w, self.energy)
         values, copies = zip(*(part.survey(sensitivity) for part in self._parts), strict=True)
         return Angle(value=self._shares @ values, copies=max(copies))
 

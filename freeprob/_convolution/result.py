@@ -139,9 +139,11 @@ class Convolution(Expression):
         off = (found.speed > _GAP_SPEED) & ~found.touches
         exponent = (1j * found.height * (1 - found.slope) / f).real  # d log f/d log y
         diverges = (found.speed < _CLEAR_GAP_SPEED) & (exponent > _POLE_EXPONENT)
+        negative = f.imag < -_NEGATIVE_NOISE * found.noise
+        blur = _BLUR * np.abs(self._bounds).max()
         for atom in self.atoms()[0]:  # so close to an atom, a density that is not resolved is a pole
-            diverges |= ~off & (resolution_of(found) * _DROWNED_DENSITY > np.abs(x - atom))
-        if np.any(wrong := ~off & ~diverges & (f.imag < -_NEGATIVE_NOISE * found.noise)):
+            diverges |= ~off & (np.abs(x - atom) < np.where(negative, blur, _DROWNED_DENSITY * resolution_of(found)))
+        if np.any(wrong := ~off & ~diverges & negative):
             raise ConvergenceError(f"the density came out negative at {x[wrong][0]:.15g}")
         density = np.where(off | (f.imag <= 0), 0, f.imag / np.abs(f) / np.abs(f) / np.pi)
         return np.where(diverges, np.inf, density)

@@ -71,7 +71,7 @@ def product_of(given: list[Term]) -> Law:
     return (_signed_or_not(factors) if factors else PointMass(1)) * math.prod(scales)
 
 
-def _flattened(kind: type[Operation], terms: list[Term]) -> Iterator[Term]:
+def _flattened(kind: type, terms: list[Term]) -> Iterator[Term]:
     """With the brackets of that kind of operation opened."""
     for law, t in terms:
         opens = isinstance(law, Convolution) and isinstance(law._operation, kind)

@@ -17,11 +17,12 @@ from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS, ConvergenceError
 
 _ATTEMPTS = (  # each takes the points that those before it could not vouch for
-    Attempt(pace=1, patience=12, tolerance=3e-5, margin=0.02, substitute=False),
-    Attempt(pace=0.25, patience=20, tolerance=1e-6, margin=0.002, substitute=True),
-    Attempt(pace=0.25, patience=20, tolerance=1e-8, margin=0.002, substitute=False),
-    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True),
-    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False),
+    Attempt(pace=1, patience=12, tolerance=3e-5, margin=0.02, substitute=False, damp_each=False),
+    Attempt(pace=0.5, patience=20, tolerance=1e-6, margin=0.01, substitute=False, damp_each=True),
+    Attempt(pace=0.25, patience=20, tolerance=1e-6, margin=0.002, substitute=True, damp_each=False),
+    Attempt(pace=0.25, patience=20, tolerance=1e-8, margin=0.002, substitute=False, damp_each=False),
+    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True, damp_each=False),
+    Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False, damp_each=False),
 )
 _BLOCK = 2**14  # terms × points at a time, which stay in a core's cache
 
@@ -97,7 +98,7 @@ def _attempted(law: Expression, z: Array, survey: bool, attempt: Attempt) -> tup
         noise=noise,
         height=landing.height,
         speed=speeds[path.sides[:, 0] != OFF_POSITIVE_AXIS].min(axis=0),
-        touches=inside.any(axis=0),
+        touches=np.logical_or.reduce(inside),
         angle=angle,
         angle_error=angle_error,
         reach=reach,
@@ -119,7 +120,7 @@ def _reach(leaves: list[Leaf], inside: Array) -> Array:
     for leaf, on_density in zip(leaves, inside, strict=True):
         distance = _distance_to_knots(leaf)
         rate = np.abs(leaf.tangent)
-        smooth.append(np.minimum(distance / rate, np.fmax(distance, _straight_for(leaf)) / leaf.sensitivity))
+        smooth.append(distance / np.maximum(rate, leaf.sensitivity))
         covered.append(np.where(on_density, distance, np.abs(leaf.w.imag)) / rate)
     return np.minimum(np.min(smooth, axis=0), np.max(covered, axis=0))
 
@@ -129,14 +130,3 @@ def _distance_to_knots(leaf: Leaf) -> Array:
     right = np.searchsorted(knots, w.real).clip(max=knots.size - 1)
     nearest = np.minimum(np.abs(knots[right] - w.real), np.abs(w.real - knots[right - 1]))
     return np.hypot(nearest, w.imag) + _FINEST_FEATURE * np.abs(w)
-
-
-def _straight_for(leaf: Leaf) -> Array:
-    """Factors with equal atoms at 0 are nearly singular all the way to it, but K is nearly linear in a disc there."""
-    law, w, zero = leaf.law, leaf.w, np.zeros(1)
-    kernel = law._atom_mass(zero)[0]
-    if not kernel or law._in_intervals(zero)[0]:
-        return zero
-    disc = kernel * np.abs(law._knots[law._knots != 0]).min(initial=np.inf)
-    curvature = leaf.energy.slope * w / leaf.energy.k - 1
-    return np.where(2 * np.abs(w) < disc, np.abs(w / curvature), 0)

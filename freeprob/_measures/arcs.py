@@ -56,7 +56,8 @@ class Cap(NamedTuple):
         series = np.zeros((1, TERMS))
         series[0, 0] = self.mass / abs(self.inner - self.end)
         series[0, 1] = series[0, 0] * 3 * self.power / (2 + self.power) * np.sign(self.inner - self.end)
-        return Piecewise(*np.sort([[self.end], [self.inner]], axis=0), series)
+        ends = np.sort([self.end, self.inner])
+        return Piecewise(ends[:1], ends[1:], series)
 
     def integral(self, function: Function, low: float, high: float) -> float:
         mass = float(np.ptp(self.mass_out_to(np.array([low, high]))))

@@ -69,6 +69,11 @@ def _between(law: "Law", knots: Array, q: Array, relative: bool, gaps_known: boo
     between = (k > 0) & (q < before[k] - _RISE * noise)
     if gaps_known:
         between &= law._in_intervals((knots[k - 1] + x) / 2)
+    if relative:  # beside a pole, the first float may already hold the level
+        first = np.where(knots[k - 1] == 0, 0, np.nextafter(knots[k - 1], np.inf))
+        reached = np.flatnonzero(between)[q[between] <= cdf(first[between])]
+        x[reached] = first[reached]
+        between[reached] = False
     k = k[between]
     level = q[between]
     low = knots[k - 1]
@@ -82,11 +87,10 @@ def _between(law: "Law", knots: Array, q: Array, relative: bool, gaps_known: boo
         wanted = level[which] - base[which]
         x = low[which] + gap
         excess = np.maximum(cdf(x) - level[which], -wanted)
-        density = law._pdf(x)
         # In a tail, one unit in the last place of x may be a visible share of the mass.
-        last_place = np.nan_to_num(density, posinf=0) * np.spacing(np.abs(x)) * relative
+        last_place = relative * wanted * np.minimum(np.spacing(np.abs(x)) / gap, 1) / 2
         arrived = np.abs(excess) < np.maximum(np.minimum(noise, _NOISE_SHARE * wanted), last_place)
-        slope = gap * density / (excess + wanted)
+        slope = gap * law._pdf(x) / (excess + wanted)
         return np.where(arrived, 0, np.log1p(excess / wanted)), np.where(arrived, 1, slope)
 
     roots = np.log((level - base) / (before[k] - base))

@@ -27,7 +27,8 @@ class Scale(NamedTuple):
     install: Callable[[Any], Any]  # on matplotlib's axes
 
     def cuts(self, cells: int) -> Array:
-        return self.back(np.linspace(*self.forward(np.array([self.low, self.high])), cells + 1))
+        start, stop = self.forward(np.array([self.low, self.high]))
+        return self.back(np.linspace(start, stop, cells + 1))
 
 
 def chosen_scale(mass_below: MassBelow, points: Array, log: bool | None) -> Scale:
@@ -64,7 +65,7 @@ def _around_bulk(mass_below: MassBelow, linear: Scale) -> Scale:
     for _ in range(_DECADES):  # zoom in on the middle half of the mass
         cuts = bulk.cuts(CELLS)
         masses = mass_below(cuts) / mass_below(np.array([linear.high]))
-        first, last = np.searchsorted(masses, [0.25, 0.75]).clip(1, CELLS)
+        first, last = np.searchsorted(masses, [0.25, 0.75]).clip(1, CELLS).tolist()
         bulk = bulk._replace(low=cuts[first - 1], high=cuts[last])
         if last - first > CELLS // 4:
             break

@@ -194,3 +194,18 @@ def test_a_negative_result_is_not_taken_for_a_signed_one():
     positive = fp.free_add(fp.Uniform(0, 1), fp.Semicircle(1.8))
     law = fp.free_multiply(fp.Semicircle(0.5), fp.free_add(fp.Uniform(-1, 0), fp.Semicircle(-1.8)))
     assert law.pdf([-2, 1]) == pytest.approx(fp.free_multiply(fp.Semicircle(0.5), positive).pdf([2, -1]))
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        ([0, 1, 1, 4], fp.free_multiply_power(stats.binom(3, 0.3), 2)),
+        (fp.mixture([MP(1.5), MP(1, 0.5)], [20, 1]), fp.mixture([MP(1.5), MP(1, 0.5)], [20, 1])),
+        (MP(3), MP(3, 2)),
+    ],
+    ids=["unequal", "equal, with hard edges", "equal"],
+)
+def test_products_of_factors_with_atoms_at_zero(factors):
+    law = fp.free_multiply(*factors)
+    k = np.arange(4)
+    assert expectation(law, lambda x: x ** k[:, None]) == pytest.approx(law.moment(k), rel=1e-8)

@@ -178,7 +178,8 @@ def test_a_function_of_a_law_is_a_law_that_convolves(law, mapping, other, multip
         source = law + 1.25 if clear_of_zero else law
         image = apply(source)
         radius = np.abs(image.support()).max()
-        exact = expectation(source, lambda x: (function(x) / radius) ** orders[:, None])
+        inner_edges = [end for arc in source._arcs for end in (arc.low, arc.high)]
+        exact = expectation(source, lambda x: (function(x) / radius) ** orders[:, None], inner_edges)
         np.testing.assert_allclose(image.moment(orders) / radius**orders, exact, atol=1e-8)
         result = (fp.free_multiply if multiply else fp.free_add)(image / radius, other)
         # Cauchy's formula turns the solver's transform into moments, which the cumulants give as well.
@@ -198,8 +199,8 @@ def test_a_large_spectrum_solves_silversteins_equation(spectrum, ratio):
     q = kernel + (1 - kernel) * np.array([0.123457, 0.530001, 0.930001])
     with unless_refused():
         x = law.ppf(q)
-        z = np.append(x, t[1 :: t.size // 20] * (1 + 1e-3j))
-        omega = 1 / (ratio * law.cauchy(z + 1e-12j * z.real) + (1 - ratio) / z)
+        z = np.append(x * (1 + 1e-12j), np.geomspace(x[0], 3 * t[-1], 20) * (1 + 1e-3j))
+        omega = 1 / (ratio * law.cauchy(z) + (1 - ratio) / z)
     shares = t / (omega[:, None] - t)
     assert omega * (1 + ratio * shares @ masses) == pytest.approx(z, rel=1e-8, abs=0)
     angle = np.angle(omega[:, None] - t) @ masses + ((1 - ratio) * np.angle(omega) + (z / omega).imag) / ratio
