@@ -2,11 +2,17 @@
 
 import os
 import platform
+import shutil
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).resolve().parents[1]
 GRID = ((256, 1), (16, 2), (4, 4), (2, 8))
 
 
@@ -18,6 +24,15 @@ def seconds(job: Callable[[], Any], repeats: int = 1) -> float:
         job()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+@contextmanager
+def source_at(commit: str) -> Iterator[str]:
+    """A temporary folder with the project as it was then."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "archive", commit, "--output", f"{folder}/source.zip"], cwd=ROOT, check=True)
+        shutil.unpack_archive(f"{folder}/source.zip", folder)
+        yield folder
 
 
 def describe_machine(device: bool = False) -> None:

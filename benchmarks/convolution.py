@@ -1,10 +1,15 @@
-"""Eight convolutions beside rmtool and freealg, if those are installed: python benchmarks/convolution.py
+"""Convolutions beside an earlier commit, and beside rmtool and freealg if those are installed.
+
+    python benchmarks/convolution.py [COMMIT]
 
 A time covers construction and the density at 1000 points. An error is relative where the density exceeds 1.
 """
 
+import json
+import os
+import resource
+import subprocess
 import sys
-import tracemalloc
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -12,13 +17,15 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from common import describe_machine, header, row, seconds
+from common import ROOT, describe_machine, header, row, seconds, source_at
 
 import freeprob as fp
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from eight_jobs import JOBS, LOGNORMAL
 
+FIRST_RELEASE = "63429fa"
+ROUNDS = 5  # in which the two commits take turns, so that both meet the same load on the machine
 PATIENCE, CORRECT = 30, 1e-6  # seconds for a peer's runs, and the error up to which its answer counts
 
 
@@ -72,7 +79,7 @@ def measure_peer(job: Callable, name: str, x: np.ndarray, exact: np.ndarray) -> 
 
 def compare_with_peers() -> None:
     peers = {name: job for name, job in (("rmtool", rmtool_job), ("freealg", freealg_job)) if find_spec(name)}
-    header("job", "freeprob: ms, error", *(f"{name}: ms, error" for name in peers), "speed-up", "edges: ms, error")
+    header("job", "freeprob: ms, error", *(f"{name}: ms, error" for name in peers), "speed-up")
     for name, job in JOBS.items():
         x = job.grid()
         exact = job.density(x)
@@ -83,28 +90,55 @@ def compare_with_peers() -> None:
                 pending.wait(PATIENCE)
                 results.append(pending.get() if pending.ready() else f"no answer in {PATIENCE} s")
         rivals = [result[0] for result in results[1:] if isinstance(result, tuple) and result[1] <= CORRECT]
-        edges = seconds(lambda job=job: job.build().intervals(), 2), np.ravel(job.build().intervals()) - job.edges()
         cells = [r if isinstance(r, str) else f"{1000 * r[0]:.1f}, {r[1]:.0e}" for r in results]
         speed_up = min(rivals) / results[0][0] if rivals else "–"
-        row(f"{name}. {job.title}", *cells, speed_up, f"{1000 * edges[0]:.0f}, {abs(edges[1]).max():.0e}")
+        row(f"{name}. {job.title}", *cells, speed_up)
 
 
-def scaling() -> None:
-    header("eigenvalues ⊠ MP(0.5)", "s", "÷ the row above", "peak, MiB")
-    x, previous = JOBS["g"].grid(), np.nan
-    for size in (2_000, 20_000, 200_000):
-        spectrum = np.random.default_rng(0).lognormal(0, 0.5, size)
-        tracemalloc.start()
-        fp.free_multiply(spectrum, fp.MarchenkoPastur(0.5)).pdf(x)
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
-        time = seconds(lambda spectrum=spectrum: fp.free_multiply(spectrum, fp.MarchenkoPastur(0.5)).pdf(x), 2)
-        row(f"{size:,}", time, time / previous if previous > 0 else "–", peak)
+def eight_jobs() -> list[list[float]]:
+    """For each: the time and error of the density, and those of the edges."""
+    rows = []
+    for job in JOBS.values():
+        x = job.grid()
+        edges = seconds(lambda job=job: job.build().intervals(), 2)
+        miss = np.abs(np.ravel(job.build().intervals()) - job.edges()).max()
+        rows.append([*measure(lambda x, job=job: job.build().pdf(x), x, job.density(x)), edges, miss])
+    return rows
+
+
+def large_spectrum(size: str, repeats: str) -> list[float]:
+    """Its time, the peak memory of the whole process in MiB, and the time of one direct sum at the same points."""
+    spectrum = np.random.default_rng(0).lognormal(0, 0.5, int(size))
+    x = np.linspace(0, 9, 1000)
+    time = seconds(lambda: fp.free_multiply(spectrum, fp.MarchenkoPastur(0.5)).pdf(x), int(repeats))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    some = x[::20] + 0.1j
+    return [time, peak, seconds(lambda: [np.mean(1 / (z - spectrum)) for z in some]) * x.size / some.size]
+
+
+def in_new_process(source: str | Path, function: Callable, *arguments: int) -> np.ndarray:
+    command = [sys.executable, __file__, "--measure", function.__name__, *map(str, arguments)]
+    return np.array(json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)})))
+
+
+def compare_with_commit(commit: str, earlier: str) -> None:
+    rounds = [[in_new_process(source, eight_jobs) for source in (earlier, ROOT)] for _ in range(ROUNDS)]
+    header("job", f"density: time ÷ {commit}'s", "error then, now", "edges in densities then, now", "error then, now")
+    for name, then, now in zip(JOBS, *np.min(rounds, axis=0), strict=True):
+        costs = f"{then[2] / then[0]:.1f}, {now[2] / now[0]:.1f}"
+        row(name, now[0] / then[0], f"{then[1]:.0e}, {now[1]:.0e}", costs, f"{then[3]:.0e}, {now[3]:.0e}")
+
+    header("eigenvalues ⊠ MP(0.5)", "s", "÷ the row above", "÷ one direct sum", f"speed-up over {commit}", "peak, MiB")
+    previous = None
+    for size in (2_000, 20_000, 200_000, 2_000_000):
+        time, peak, direct = in_new_process(ROOT, large_spectrum, size, 3)
+        speed_up = in_new_process(earlier, large_spectrum, size, 1)[0] / time if size <= 200_000 else "–"
+        row(f"{size:,}", time, time / previous if previous else "–", time / direct, speed_up, peak)
         previous = time
 
 
 def large_expressions() -> None:
-    header("expression", "density, s", "÷ job d", "edges, s")
+    header("expression", "density, s", "÷ job d", "median, in job d's densities", "edges, s")
     grid = JOBS["d"].grid()
     unit = seconds(lambda: JOBS["d"].build().pdf(grid), 7)
     expressions = {
@@ -113,16 +147,28 @@ def large_expressions() -> None:
             fp.free_multiply(fp.free_add([1, 2, 5], fp.Uniform(0, 1)), [1, 3]), fp.Uniform(-1, 1)
         ),
         "`frp_kernel_law(FreePoisson(1), 2, 8)`": lambda: fp.frp_kernel_law(fp.FreePoisson(1), 2, 8),
+        "20,000 eigenvalues k⁻² ⊠ MP(0.5)": lambda: fp.free_multiply(
+            np.arange(1.0, 20_001) ** -2, fp.MarchenkoPastur(0.5)
+        ),
+        "a Fisher matrix, MP(0.3) ⊠ 1/MP(0.5)": lambda: fp.free_multiply(
+            fp.MarchenkoPastur(0.3), 1 / fp.MarchenkoPastur(0.5)
+        ),
     }
     for name, build in expressions.items():
         law = build()
         edges, x = seconds(law.intervals), np.linspace(*law.support(), 1000)
         time = seconds(lambda build=build, x=x: build().pdf(x))
-        row(name, time, time / unit, edges)
+        row(name, time, time / unit, seconds(lambda build=build: build().median()) / unit, edges)
 
 
 if __name__ == "__main__":
-    describe_machine()
-    compare_with_peers()
-    scaling()
-    large_expressions()
+    match sys.argv[1:]:
+        case ["--measure", function, *arguments]:
+            print(json.dumps(globals()[function](*arguments)))
+        case commits:
+            commit = commits[0] if commits else FIRST_RELEASE
+            describe_machine()
+            compare_with_peers()
+            with source_at(commit) as earlier:
+                compare_with_commit(commit, earlier)
+            large_expressions()

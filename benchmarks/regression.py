@@ -3,10 +3,8 @@
 Each has a process of its own. They take turns on one job at a time, so that both meet the same load on the machine.
 """
 
-import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -14,9 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from common import GRID, describe_machine, header, row, seconds
-
-ROOT = Path(__file__).resolve().parents[1]
+from common import GRID, ROOT, describe_machine, header, row, seconds, source_at
 
 
 def load_from(source: str) -> None:
@@ -70,9 +66,7 @@ def timed(name: str) -> float:
 if __name__ == "__main__":
     commit, rounds = [*sys.argv[1:], 15][:2]
     describe_machine()
-    with tempfile.TemporaryDirectory() as earlier:
-        subprocess.run(["git", "archive", commit, "--output", f"{earlier}/source.zip"], cwd=ROOT, check=True)
-        shutil.unpack_archive(f"{earlier}/source.zip", earlier)
+    with source_at(commit) as earlier:
         sides = [ProcessPoolExecutor(1, get_context("spawn"), load_from, (str(path),)) for path in (earlier, ROOT)]
         header("job", f"{commit}, median s", "now, median s", "median of the ratios", "first call, now ÷ then")
         listed, _ = (side.submit(names).result() for side in sides)
