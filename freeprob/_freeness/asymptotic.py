@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from freeprob._freeness.alternating import alternating_words, centred_moments, stored_matrices
 from freeprob._freeness.fixed import fixed_test
-from freeprob._freeness.matrices import MAX_MATRICES, as_matrices, is_hermitian, standardised
+from freeprob._freeness.matrices import MAX_MATRICES, as_matrices, is_self_adjoint, standardised
 from freeprob._freeness.verdict import FreenessVerdict, shortest_witness
 from freeprob._montecarlo.experiment import Experiment
 from freeprob._montecarlo.jobs import Footprint, Job, Seeded, numpy_hardware
@@ -80,7 +80,7 @@ def freeness_test(
         return fixed_test(sample, checked_level(level), degree, count("trials", trials), settings)
     sizes = checked_sizes(sizes)
     first = _draw(sample, np.random.default_rng(settings.seed), sizes[0])
-    hermitian = np.array([is_hermitian(matrix) for matrix in first])
+    hermitian = np.array([is_self_adjoint(matrix) for matrix in first])
     words = alternating_words(hermitian, degree)
     experiment = Experiment(
         jobs=lambda d: [Job(d=d, draw=partial(_moments, sample, d, len(first), words), hardware=numpy_hardware)],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from freeprob._freeness.alternating import alternating_words, centred_moments, stored_matrices
-from freeprob._freeness.matrices import MAX_MATRICES, as_matrices, is_hermitian, standardised
+from freeprob._freeness.matrices import MAX_MATRICES, as_matrices, is_self_adjoint, standardised
 from freeprob._freeness.verdict import FreenessVerdict, shortest_witness
 from freeprob._montecarlo.jobs import Footprint, Job, Seeded, numpy_hardware, require_room
 from freeprob._montecarlo.runner import Run, Settings, each_chunk
@@ -33,7 +33,7 @@ def fixed_test(given: Any, level: float, degree: int | None, trials: int, settin
     )
     require_room(d, Footprint(trial=16 * d * d * 4 * len(items)), settings.memory)
     matrices = [standardised(matrix) for matrix in _checked_entries(as_matrices(items))]
-    words = alternating_words(np.array([is_hermitian(matrix) for matrix in matrices]), degree)
+    words = alternating_words(np.array([is_self_adjoint(matrix) for matrix in matrices]), degree)
     itemsize = max(matrix.itemsize for matrix in matrices)
     footprint = Footprint(trial=itemsize * d * d * (stored_matrices(words) + len(matrices)))
     require_room(d, footprint, settings.memory)

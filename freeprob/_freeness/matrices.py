@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from freeprob._shared.checks import Array
+from freeprob._shared.checks import Array, dense
 
 MAX_MATRICES = 26
 _ASYMMETRY = 1e-4  # in a standardised matrix, below which it counts as Hermitian
@@ -15,10 +15,10 @@ _CAP = 3  # times the upper quartile of the singular values: above all of a semi
 
 def as_matrices(items: Any) -> list[Array]:
     """They are copies, since a sampler may write its next result into the same arrays."""
-    return [np.array(item.toarray() if hasattr(item, "toarray") else item) for item in items]
+    return [np.array(dense("a matrix", item)) for item in items]
 
 
-def is_hermitian(standard: Array) -> bool:
+def is_self_adjoint(standard: Array) -> bool:
     return bool(np.abs(standard - standard.conj().T).max() < _ASYMMETRY)
 
 

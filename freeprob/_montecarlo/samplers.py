@@ -12,7 +12,7 @@ from freeprob._montecarlo.experiment import Experiment, Observed, usual_effort
 from freeprob._montecarlo.jobs import Footprint, Job, Seeded, numpy_hardware
 from freeprob._montecarlo.model import BuiltInSampler, Model, Sampler
 from freeprob._montecarlo.runner import mistake, require_finite, require_shape
-from freeprob._shared.checks import Array, described
+from freeprob._shared.checks import Array, dense, described
 
 # Common ratios of the multiples of these sizes are whole. A sampler that rounds adds an error that is no series in 1/d.
 _LEAST_SIZE_FOR_LAWS = 60
@@ -86,9 +86,9 @@ def _draw(sample: Any, reader: "Reader", trials: Seeded) -> Array:
 def _as_array(d: int, number: int, result: Any) -> Array:
     if np.ma.is_masked(result):
         raise mistake(d, number, "returned masked entries; drop or fill them")
+    result = dense("the sampler's matrix", result)
     try:
-        # A copy, since the sampler may write its next result into the same array.
-        array = np.array(result.toarray() if hasattr(result, "toarray") else result)
+        array = np.array(result)  # a copy, since the sampler may write its next result into the same array
     except Exception as error:
         raise mistake(d, number, f"returned {reprlib.repr(result)}, which is not one array") from error
     if array.dtype.kind not in "biufc":
