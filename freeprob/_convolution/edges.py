@@ -67,16 +67,21 @@ def find_support(law: Expression, landmarks: Array) -> Support:
 
 def _open_cells(samples: Samples, folds: Folds, least: float) -> Array:
     """Cells that hold an edge, that may hide a gap, or that lie in gaps on either side of some mass."""
-    x, gap, mass, error, reach, resolution, *_ = samples
+    x = samples.x
+    gap = samples.gap
     width = np.diff(x)
-    hides_gap = ~(_REACH_SAFETY * width <= np.minimum(reach[:-1], reach[1:]))
-    surer = np.minimum(error[:-1], error[1:])
-    blind = np.maximum(error[:-1], error[1:]) > np.maximum(_BLIND_ERROR, _BLIND_RATIO * surer)
-    hides_mass = blind | (np.abs(np.diff(mass)) > error[:-1] + error[1:])
+    errors = _at_both_ends(samples.mass_error)
+    hides_gap = ~(_REACH_SAFETY * width <= _at_both_ends(samples.reach).min(axis=0))
+    blind = errors.max(axis=0) > np.maximum(_BLIND_ERROR, _BLIND_RATIO * errors.min(axis=0))
+    hides_mass = blind | (np.abs(np.diff(samples.mass)) > errors.sum(axis=0))
     unsure = np.where(gap[:-1] & gap[1:], hides_mass, gap[:-1] | gap[1:] | hides_gap)
     unsure[folds.explained] = False
     unsure &= x[1:] > least  # a product's hull often ends on a singularity, at 0
-    return np.flatnonzero(unsure & (width > np.maximum(resolution[:-1], resolution[1:])))
+    return np.flatnonzero(unsure & (width > _at_both_ends(samples.resolution).max(axis=0)))
+
+
+def _at_both_ends(values: Array) -> Array:
+    return np.array([values[:-1], values[1:]])
 
 
 def _even_cuts(samples: Samples, cells: Array, tiny: float) -> Array:
@@ -96,7 +101,8 @@ def _even_cuts(samples: Samples, cells: Array, tiny: float) -> Array:
 
 def _ladders(samples: Samples, cells: Array, folds: Folds, landmarks: Array) -> Array:
     """Cuts in geometric steps towards each point that looks like an edge, as far as they fall in open cells."""
-    x, gap = samples.x, samples.gap
+    x = samples.x
+    gap = samples.gap
     cuts = [np.empty(0)]
     for cell, guess in zip(folds.cells, folds.guesses, strict=True):
         if np.isfinite(guess) and cell in cells and not np.any((landmarks >= x[cell]) & (landmarks <= x[cell + 1])):

@@ -49,6 +49,7 @@ def _critical_values(samples: Samples, cells: Array, side: int) -> Array:
     x = samples.x[np.hstack([outside, inside, inside])]
     p = np.hstack([samples.run[outside].real, samples.run[inside], samples.run[inside].conj()])
     p /= np.abs(p).max(axis=1, keepdims=True)
+    # The divided difference of f is Σ f(pⱼ)/∏(pⱼ − pᵢ), over i ≠ j.
     weights = 1 / (p**2 * (p[:, :, None] - p[:, None, :] + np.eye(3 * side)).prod(axis=2))
     values = x[:, 0] + ((weights * (x - x[:, :1])).sum(axis=1) / weights.sum(axis=1)).real
     alone = samples.gap[outside].all(axis=1) & ~samples.gap[inside].any(axis=1)

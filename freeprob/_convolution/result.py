@@ -113,23 +113,30 @@ class Convolution(Expression):
         near = np.abs(offset) < _FAR * (self._bounds[1] - self._bounds[0])
         k, slope = np.empty((2, z.size), complex)
         height = np.zeros(z.size)
-        k[near], slope[near], _, height[near] = solve(self, z[near] + 0j)[:4]
+        found = solve(self, z[near] + 0j)
+        k[near] = found.k
+        slope[near] = found.slope
+        height[near] = found.height
         if not near.all():
             k[~near] = self._mean + self.var() / offset[~near]
             slope[~near] = -self.var() / offset[~near] / offset[~near]
         f = z - k
         for location, mass in zip(*self.atoms(), strict=True):
             close = np.abs(z - location) < _DROWNED * (height - z.imag)
-            f[close], slope[close] = (z[close] - location) / mass, 1 - 1 / mass
+            f[close] = (z[close] - location) / mass
+            slope[close] = 1 - 1 / mass
             k[close] = z[close] - f[close]
-        g, k, slope = (1 / f, k, slope) if np.iscomplexobj(z) else (1 / f.real, k.real, slope.real)
+        if not np.iscomplexobj(z):
+            f, k, slope = np.real([f, k, slope])
+        g = 1 / f
         return Resolvent(g, (slope - 1) * g * g, k * g, (slope * z - k) * g * g)
 
     def _angle(self, z: Array) -> Array:
         return solve(self, z, survey=True).angle
 
     def _pdf(self, x: Array) -> Array:
-        inside, density = (x >= self._bounds[0]) & (x <= self._bounds[1]), np.zeros(x.shape)
+        inside = (x >= self._bounds[0]) & (x <= self._bounds[1])
+        density = np.zeros(x.shape)
         density[inside] = self._across_atoms(self._density, x[inside])
         return density
 
@@ -172,8 +179,8 @@ class Convolution(Expression):
             near |= np.abs(x - atom) < _ANCHOR_SHARE * min(atom - low, high - atom)
         return near
 
-    def _lacks_digits(self, mass: Array) -> Array:
-        return super()._lacks_digits(mass) & (mass > 0)
+    def _lacks_digits(self, x: Array, mass: Array) -> Array:
+        return super()._lacks_digits(x, mass) & (mass > 0)
 
     def _continuous_cdf(self, x: Array) -> Array:
         ends, levels = self._support
@@ -197,8 +204,10 @@ class Convolution(Expression):
         """The edges and landmarks, and the distance from each within which rounding hides the equations."""
         points = np.union1d(self._support.ends, self._landmarks[self._in_intervals(self._landmarks)])
         low, high = self._bounds
-        on_atom = np.where((points > low) & (points < high), _BLUR, _BLUR_AT_END) * (self._atom_mass(points) > 0)
-        least = np.maximum(on_atom, _NEAREST_TO_ZERO * (points == 0)) * max(-low, high)
+        # Exactly on a landmark, symmetry may spare the solver the rounding that it meets beside it.
+        inner = np.isin(points, self._landmarks) & (points > low) & (points < high)
+        shares = [_BLUR, _BLUR_AT_END, _NEAREST_TO_ZERO]
+        least = np.select([inner, self._atom_mass(points) > 0, points == 0], shares) * max(-low, high)
         return points, np.maximum(resolution_of(solve(self, points + 0j)), least)
 
     def _resolution(self, x: Array) -> Array:
@@ -208,8 +217,11 @@ class Convolution(Expression):
 
     def _across_atoms(self, function: Callable[[Array], Array], x: Array) -> Array:
         """An atom drowns the continuous part nearby. Where that part is smooth, extrapolate it from further out."""
-        x, (low, high), locations = x.copy(), self._bounds, self.atoms()[0]
-        values, rest = np.empty(x.shape), np.ones(x.shape, bool)
+        x = x.copy()
+        low, high = self._bounds
+        locations = self.atoms()[0]
+        values = np.empty(x.shape)
+        rest = np.ones(x.shape, bool)
         for atom, side in product(locations[(locations > low) & (locations < high)], (-1, 1)):
             step = side * _ANCHOR_SHARE * min(atom - low, high - atom)
             share = (x - atom) / step
@@ -219,7 +231,8 @@ class Convolution(Expression):
             first, second = self._density(anchors)
             if abs(first - second) < _SMOOTH_WITHIN * first:
                 first, second = function(anchors)
-                values[near], rest[near] = first + (second - first) * (share[near] - 1), False
+                values[near] = first + (second - first) * (share[near] - 1)
+                rest[near] = False
             else:
                 x[near] = atom + side * np.maximum(np.abs(x[near] - atom), _BLUR * max(-low, high))
         values[rest] = function(x[rest])

@@ -65,9 +65,11 @@ def strictly_between(law: Expression, mass: Array) -> Array:
 
 def masses_without_edges(law: Expression, x: Array) -> Array:
     """The continuous mass below each of some sorted points, or NaN where one point cannot tell."""
-    _, gap, mass, error, *_, speed = sample(law, x)
-    legible = error * speed <= _LEGIBLE_MASS  # on the support, the linear step errs by far less than its bound
-    gap &= legible
+    samples = sample(law, x)
+    mass = samples.mass
+    error = samples.mass_error
+    legible = error * samples.speed <= _LEGIBLE_MASS  # on the support, the linear step errs by far less than its bound
+    gap = samples.gap & legible
     same_gap = gap[1:] & gap[:-1] & (np.abs(np.diff(mass)) <= error[1:] + error[:-1])
     stretch = np.cumsum(np.append(False, ~same_gap))[: x.size]
     order = np.lexsort((error, stretch))

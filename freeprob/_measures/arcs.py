@@ -11,72 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from freeprob._measures.caps import Cap
 from freeprob._measures.piecewise import NARROWEST, TERMS, Function, Piecewise, Trial, fit
 from freeprob._shared.checks import Array
 from freeprob._shared.roots import ConvergenceError
 
-LEAST_POWER = -0.999  # of the distance to an end: anything steeper counts as not integrable
-_POWER_BASE = 16  # a power is read off two distances with this ratio
 _HALVINGS = 1000  # towards an end, at most: nearly the range of float64
-_FEWEST_HALVINGS = 6  # an arc with room for fewer is within rounding of an atom
+_FEWEST_CUTS = 11  # an arc with room for fewer is within rounding of an atom
+_INTEGRAND_PANELS = 256  # at least, so that a feature of a thousandth of the arc's width meets some probes
 _TOLERANCE = 2e-13  # of a panel's largest value: just above the noise in a convolution's density
 _UNDERFLOW = 1e-300
 _CROWD = 512  # more open panels than this mean noise, not features,
 _NOISY_MASS = 1e-15  # and each may then err by this much mass
-_CAP_SLACK = 0.25  # the share of its mass by which a cap may be mended,
-_MASS_NOISE = 1e-13  # and the least amount: a smaller one may be the cdf's own error
 _MASS_TOLERANCE = 1e-10
 _INTEGRAL_TOLERANCE = 1e-9  # for the sum of the panels' error bounds, which is far above the real error
-
-
-class Cap(NamedTuple):
-    """The sliver between an end and `inner`, where the density is a power of the distance to the end."""
-
-    end: float
-    inner: float
-    power: float
-    mass: float
-
-    @staticmethod
-    def following(density: Function, end: float, inner: float) -> "Cap":
-        value, power = power_law(density, end, inner)
-        power = max(power, LEAST_POWER)
-        return Cap(end=end, inner=inner, power=power, mass=value * abs(inner - end) / (1 + power))
-
-    def mass_out_to(self, x: Array) -> Array:
-        return self.mass * np.clip((x - self.end) / (self.inner - self.end), 0, 1) ** (1 + self.power)
-
-    def mended(self, missing: float) -> "Cap":
-        """Beside a pole, rounding x costs digits of the mass, which is better known in other ways."""
-        plausible = _MASS_NOISE < abs(missing) <= _CAP_SLACK * self.mass
-        return self._replace(mass=self.mass + missing) if plausible else self
-
-    def as_panel(self) -> Piecewise:
-        """A line with the same mass and mean."""
-        series = np.zeros((1, TERMS))
-        series[0, 0] = self.mass / abs(self.inner - self.end)
-        series[0, 1] = series[0, 0] * 3 * self.power / (2 + self.power) * np.sign(self.inner - self.end)
-        ends = np.sort([self.end, self.inner])
-        return Piecewise(ends[:1], ends[1:], series)
-
-    def integral(self, function: Function, low: float, high: float) -> float:
-        mass = float(np.ptp(self.mass_out_to(np.array([low, high]))))
-        if not mass:
-            return 0.0
-        value, power = power_law(function, self.end, self.inner)
-        if not low <= self.end <= high:
-            return mass * value
-        if self.power + power <= LEAST_POWER:
-            raise ValueError(f"the expectation does not exist: func is not integrable at {self.end:g}")
-        return mass * value * (1 + self.power) / (1 + self.power + power)
-
-
-def power_law(function: Function, end: float, inner: float) -> tuple[float, float]:
-    """The value at `inner`, and the power of the distance to `end` that the function follows from there."""
-    x = end + (inner - end) * np.array([1.0, _POWER_BASE])
-    near, far = function(x)
-    power = np.log(far / near) / np.log((x[1] - end) / (x[0] - end))
-    return float(near), float(power) if np.isfinite(power) else 0.0
 
 
 class Outline(NamedTuple):
@@ -134,24 +82,27 @@ class Arc:
             return 0.0
         first, body, last = self.outline
         total = first.integral(function, low, high) + last.integral(function, low, high)
-        cuts = np.unique(np.clip(np.append(body.lows, body.highs[-1]), low, high))
+        even = np.linspace(first.inner, last.inner, _INTEGRAND_PANELS + 1)
+        cuts = np.unique(np.clip(np.append(body.lows, even), low, high))
         if cuts.size > 1:
             total += _integral(lambda x: function(x) * body(x), cuts, self.resolution)
         return total
 
     @cached_property
     def outline(self) -> Outline:
-        rising = self._cuts_towards(self.low, self.high)
-        falling = self._cuts_towards(self.high, self.low)
-        if min(rising.size, falling.size) < _FEWEST_HALVINGS:
+        cuts = self._legible_cuts()
+        if cuts.size < _FEWEST_CUTS:
             return self._flat()
-        cuts = np.append(rising[::-1], falling[1:])
         body = fit("the density", self.density, cuts, _matches, self.resolution)
-        caps = [Cap.following(self.density, self.low, cuts[0]), Cap.following(self.density, self.high, cuts[-1])]
+        caps = [
+            Cap.following(self.density, self.low, cuts[0], room=cuts[4] - self.low),
+            Cap.following(self.density, self.high, cuts[-1], room=self.high - cuts[-5]),
+        ]
         if self.cdf:
-            lower = body.lows < rising[0]
+            middle = cuts[np.abs(cuts - (self.low + self.high) / 2).argmin()]
+            lower = body.lows < middle
             found = np.array([body.integrals[lower].sum(), body.integrals[~lower].sum()])
-            wanted = np.diff(self.cdf(np.array([self.low, rising[0], self.high]))) - found
+            wanted = np.diff(self.cdf(np.array([self.low, middle, self.high]))) - found
             caps = [cap.mended(mass - cap.mass) for cap, mass in zip(caps, wanted, strict=True)]
             if not (miss := np.abs(wanted - [cap.mass for cap in caps]).max()) <= _MASS_TOLERANCE:
                 raise ConvergenceError(
@@ -160,12 +111,12 @@ class Arc:
                 )
         return Outline(caps[0], body, caps[1])
 
-    def _cuts_towards(self, end: float, other: float) -> Array:
-        """From the middle on."""
-        steps = (other - end) * 0.5 ** np.arange(1, _HALVINGS)
-        steps = steps[np.abs(steps) >= NARROWEST * np.spacing(abs(end))]
-        legible = np.abs(steps) >= NARROWEST * self.resolution(end + steps)
-        return end + steps[np.logical_and.accumulate(legible)]
+    def _legible_cuts(self) -> Array:
+        """Halving the distance to each end, as long as a panel of that width can be resolved."""
+        steps = (self.high - self.low) * 0.5 ** np.arange(1, _HALVINGS)
+        cuts = np.unique(np.append(self.low + steps, self.high - steps[1:]))
+        distances = np.minimum(cuts - self.low, self.high - cuts)
+        return cuts[distances >= NARROWEST * self.resolution(cuts)]
 
     def _flat(self) -> Outline:
         if not self.cdf:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._measures.arcs import Arc, Outline, power_law
+from freeprob._measures.arcs import Arc, Outline
+from freeprob._measures.caps import power_law
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.numerical import OnPanels, checked_intervals
@@ -19,6 +20,10 @@ from freeprob._shared.checks import Array, elementwise, finite, frozen
 
 MAX_ATOMS = 1000  # their masses are one dense least-squares problem
 _TOLERANCE = 1e-9  # of |G|, between the function and the transform of the law that it gives
+_MASS_TOLERANCE = 1e-9
+_LEAST_ATOM = 1e-12  # a smaller residue is rounding
+_EMPTY = 1e-80  # of a uniform density: no more than the height leaves in a gap
+_EDGE_SLACK = 1e-9  # as a share of the law's scale, by which an interval may be too wide
 _HEIGHT = 1e-100  # as a share of the law's scale: where the limit from above is taken
 _PROBE_HEIGHTS = np.array([0.01, 0.1, 0.5, 3])  # as shares of the distance between two features
 _PROBE_PLACES = np.array([-0.37, 0.11, 0.43, 0.79])  # likewise. They avoid the round numbers where formulas break
@@ -38,7 +43,7 @@ def from_cauchy(cauchy: Callable[[Any], Any], intervals: ArrayLike, atoms: Array
         intervals: The support of the density: a (low, high) pair, or a list of pairs. It may be empty.
         atoms: The locations of the atoms, whose masses follow from G. A pair (locations, masses) is checked against G.
 
-    >>> mu = from_cauchy(lambda z: (z - np.sqrt(z - 2) * np.sqrt(z + 2)) / 2, (-2, 2))  # the semicircle
+    >>> mu = from_cauchy(lambda z: 2 / (z + np.sqrt(z - 2) * np.sqrt(z + 2)), (-2, 2))  # the semicircle
     >>> mu.moment([2, 4]).round(12), round(mu.cdf(1), 10)
     (array([1., 2.]), 0.8044988905)
     """
@@ -52,7 +57,7 @@ def from_cauchy(cauchy: Callable[[Any], Any], intervals: ArrayLike, atoms: Array
     if locations.size > MAX_ATOMS:
         raise ValueError(f"atoms may hold {MAX_ATOMS:,} locations, got {locations.size:,}; for more, use mixture")
     law = _FromCauchy(cauchy, spans, locations)
-    if given.ndim == 2 and not np.allclose(found := law._atom_mass(given[0]), given[1], rtol=0, atol=_TOLERANCE):
+    if given.ndim == 2 and not np.allclose(found := law._atom_mass(given[0]), given[1], rtol=0, atol=_MASS_TOLERANCE):
         raise ValueError(f"the masses in atoms are {given[1].tolist()}, but cauchy has the residues {found.tolist()}")
     return law if spans else Discrete(*law.atoms())
 
@@ -78,12 +83,13 @@ class _FromCauchy(OnPanels):
         left = g - _transform(self._outlines, z)
         masses = dict(zip(features.tolist(), _residues(features, z, left, g).tolist(), strict=True))
         found = np.array([masses.pop(location) for location in locations.tolist()])
-        kept = found > _TOLERANCE
+        kept = found > _LEAST_ATOM
         self._set(_atoms=(frozen(locations[kept]), frozen(found[kept])))
         self._set(_outlines=[_mended(outline, masses) for outline in self._outlines])
         if kept.any():
             self._set(_discrete=Discrete(*self._atoms))
         self._require_match(z, g)
+        self._require_no_gap()
 
     def __repr__(self) -> str:
         name = getattr(self._cauchy, "__name__", "<function>")
@@ -128,11 +134,24 @@ class _FromCauchy(OnPanels):
                 return float_resolution(low, high)
         return lambda x: np.full(x.shape, np.spacing(max(-low, high)))
 
+    def _require_no_gap(self) -> None:
+        """The edges of a convolution follow from those of its terms, so loose bounds would make them wrong."""
+        for outline in self._outlines:
+            body = outline.body
+            empty = np.abs(body.series[:, 0]) < _EMPTY / self._scale
+            if body.widths[empty].sum() > _EDGE_SLACK * self._scale:
+                borders = np.flatnonzero(np.diff(np.r_[False, ~empty, False]))
+                spans = np.append(body.lows, body.highs[-1])[borders].reshape(-1, 2).round(12).tolist()
+                raise ValueError(
+                    f"intervals must be the exact support, but between {outline.first.end:g} and {outline.last.end:g} "
+                    f"the density is positive only on {spans or 'no interval'}"
+                )
+
     def _require_match(self, z: Array, g: Array) -> None:
         locations, masses = self._atoms
         own = _transform(self._outlines, z) + (1 / (z[:, None] - locations)) @ masses
         total = masses.sum() + sum(outline.as_panels().integrals.sum() for outline in self._outlines)
-        if not abs(total - 1) <= _TOLERANCE:
+        if not abs(total - 1) <= _MASS_TOLERANCE:
             raise ValueError(
                 f"cauchy is no Cauchy transform of a law on this support: the density and the atoms have the mass "
                 f"{total:.10g}, not 1; check that z·G(z) tends to 1, and that intervals and atoms cover the support"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._measures.arcs import LEAST_POWER, Cap
+from freeprob._measures.caps import LEAST_POWER, Cap
 from freeprob._measures.law import Law
 from freeprob._measures.numerical import OnPanels, checked_intervals
 from freeprob._measures.panels import Panels
@@ -87,6 +87,13 @@ class _FromDensity(OnPanels):
 
     def _continuous_cdf(self, x: Array) -> Array:
         return self._panels.density.integral_below(x)
+
+    def _lacks_digits(self, x: Array, mass: Array) -> Array:
+        """The last panel before a pole has the right mass, but not its shape."""
+        ends = np.ravel(self._spans)
+        nearest = ends[np.searchsorted((ends[:-1] + ends[1:]) / 2, x)]
+        in_last_panel = (x != nearest) & (np.abs(x - nearest) < 2 * NARROWEST * np.spacing(np.abs(nearest)))
+        return super()._lacks_digits(x, mass) | in_last_panel
 
     def _precise_cauchy(self, z: Any) -> Any:
         from mpmath import mp

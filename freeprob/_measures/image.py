@@ -64,7 +64,7 @@ class Image(OnPanels):
     @np.errstate(all="ignore")
     def _arcs(self) -> list[Arc]:
         sources = [half for arc in self._law._arcs for half in arc.split(0.0)]
-        return [self._function.branch(arc).image(arc) for arc in sources]
+        return [self._function.image(arc) for arc in sources]
 
     def _density(self, x: Array) -> Array:
         density = np.zeros(x.shape)

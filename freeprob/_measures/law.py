@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.arcs import Arc
 from freeprob._measures.inverses import chi_over_z, r_transform
-from freeprob._measures.maps import Absolute, Map, Raise, UserMap
+from freeprob._measures.maps import Absolute, Map, Raise
 from freeprob._measures.piecewise import float_resolution
 from freeprob._measures.quantiles import TAIL, lower_quantiles, upper_quantiles
 from freeprob._measures.resolvent import Resolvent
 from freeprob._measures.series import cumulants_from_moments, digits_for, moments_from_cumulants
 from freeprob._measures.totals import distribution, expectation, survival
 from freeprob._measures.typed import Mapped, Step, recorded
+from freeprob._measures.user_map import UserMap
 from freeprob._shared.checks import Array, finite, numbers, require, single, unwrap, whole
 from freeprob._shared.seeds import numpy_generator
 
@@ -203,7 +204,7 @@ class Law(ABC):
         law = self._clipped() if p % 1 or p < 0 else self
         if p % 1 and (low := law.support()[0]) < 0:
             raise ValueError(f"the power {p:g} would be complex, since the law reaches {low:.6g}; take abs(law) first")
-        if p < 0 and law._of_numerical_rank()._touches_zero():
+        if p < 0 and law._touches_zero():
             raise ValueError(f"the power {p:g} would be unbounded, since the law touches 0; add a ridge: law + ridge")
         return law._image(Raise(p))
 
@@ -307,7 +308,8 @@ class Law(ABC):
         """∫ func(x) μ(dx) over lb ≤ x ≤ ub, atoms included. With `conditional`, it is divided by the mass there.
 
         The function is x by default. It may take arrays or single floats, and may have kinks, jumps, and integrable
-        singularities at the edges.
+        singularities at the edges. A feature narrower than a thousandth of an interval may be missed, unless
+        `lb` and `ub` mark it.
 
         >>> import freeprob as fp
         >>> round(fp.MarchenkoPastur(1).expect(np.log), 12), round(fp.Uniform(0, 4).expect(lb=2, conditional=True), 12)
@@ -448,16 +450,17 @@ class Law(ABC):
     def _tail(self, x: Array, upper: bool) -> Array:
         """The continuous part's mass above or below any x, to its own relative accuracy."""
         mass = self._continuous_mass - self._mass_below(x) if upper else self._mass_below(x)
-        if np.any(small := self._lacks_digits(mass)):
+        if np.any(small := self._lacks_digits(x, mass)):
             mass[small] = sum(arc.tail(x[small], upper) for arc in self._arcs)
         return mass
 
-    def _lacks_digits(self, mass: Array) -> Array:
+    def _lacks_digits(self, x: Array, mass: Array) -> Array:
         return mass < TAIL
 
     def _touches_zero(self) -> bool:
         zero = np.zeros(1)
-        return bool(self._atom_mass(zero)[0] or self._in_intervals(zero)[0])
+        law = self._of_numerical_rank() if self._hull()[0] >= 0 else self
+        return bool(law._atom_mass(zero)[0] or law._in_intervals(zero)[0])
 
     def _atom_mass(self, x: Array) -> Array:
         locations, masses = self.atoms()

@@ -34,7 +34,7 @@ class OnPanels(Law):
 
     def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
         reason = "off the density's edges, where quadrature cannot follow it"
-        require(name, w.real, ~np.isin(w, self.intervals()), reason)
+        require(name, w.real, ~np.isin(w, [(arc.low, arc.high) for arc in self._arcs]), reason)
         return super()._anywhere(z, w, name)
 
     @cached_property

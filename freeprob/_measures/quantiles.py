@@ -1,12 +1,13 @@
 """The inverses of the cdf and of the survival function."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from freeprob._measures.totals import distribution
+from freeprob._measures.totals import distribution, rough_distribution
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS, LOG_TINY, solve_increasing
@@ -39,68 +40,97 @@ def upper_quantiles(law: "Law", q: Array) -> Array:
 
 def _quantiles(law: "Law", q: Array) -> Array:
     x = np.full(q.size, np.nan)
-    if law._searches_for_edges() and np.any(bulk := (q >= TAIL) & (q < 1)):
+    if np.any(tail := q < TAIL):
+        x[tail] = _in_tail(law, q[tail])
+    if law._searches_for_edges() and np.any(bulk := ~tail & (q < 1)):
         x[bulk] = _without_edges(law, q[bulk])
-    for relative, chosen in ((True, q < TAIL), (False, np.isnan(x) & (q >= TAIL))):
-        if chosen.any():
-            x[chosen] = _between(law, law._knots, q[chosen], relative, gaps_known=True)
+    if np.any(rest := np.isnan(x)):
+        cdf = _Cdf(partial(rough_distribution, law), law._pdf, law._cdf_noise())
+        x[rest], cells = _located(law, cdf, law._knots, q[rest])
+        cells = cells.only(law._in_intervals(cells.low + cells.width / 2))
+        x[np.flatnonzero(rest)[cells.place]] = _solved(cdf, cells)
+    return x
+
+
+class _Cdf(NamedTuple):
+    at: Callable[[Array], Array]
+    density: Callable[[Array], Array]
+    noise: float  # its absolute error
+    grain: float = 0  # the units in the last place of x to which a quantile is sought, if x is the coarser
+
+
+class _Cells(NamedTuple):
+    """Levels that lie between two knots."""
+
+    place: Array  # among all levels
+    level: Array
+    low: Array
+    width: Array
+    base: Array  # the cdf at `low`
+    mass: Array
+
+    def only(self, chosen: Array) -> "_Cells":
+        return _Cells(*(field[chosen] for field in self))
+
+
+def _in_tail(law: "Law", q: Array) -> Array:
+    cdf = _Cdf(partial(distribution, law), law._pdf, noise=0, grain=0.5)
+    x, cells = _located(law, cdf, law._knots, q)
+    cells = cells.only(law._in_intervals(cells.low + cells.width / 2))
+    first = np.where(cells.low == 0, 0, np.nextafter(cells.low, np.inf))
+    reached = cells.level <= cdf.at(first)  # beside a pole, the first float may already hold the level
+    x[cells.place[reached]] = first[reached]
+    x[cells.place[~reached]] = _solved(cdf, cells.only(~reached))
     return x
 
 
 def _without_edges(law: "Law", q: Array) -> Array:
     """NaN for a level that the cdf holds across a gap, whose end only the edges can tell."""
+    cdf = _Cdf(partial(rough_distribution, law), law._pdf, law._cdf_noise())
     knots = np.union1d(law.atoms()[0], law._hull())
-    x = _between(law, knots, q, relative=False, gaps_known=False)
+    x, cells = _located(law, cdf, knots, q)
+    x[cells.place] = _solved(cdf, cells)
     step = _BESIDE * (x - knots[np.maximum(np.searchsorted(knots, x) - 1, 0)])
-    before, after = np.split(distribution(law, np.append(x - step, x + step), relative=False), 2)
-    rises = np.minimum(q - before, after - q) > _RISE * law._cdf_noise()
-    return np.where(rises | ((law._atom_mass(x) > 0) & (before < q - _RISE * law._cdf_noise())), x, np.nan)
+    before, after = np.split(cdf.at(np.append(x - step, x + step)), 2)
+    rises_before = q - before > _RISE * cdf.noise
+    rises_after = after - q > _RISE * cdf.noise
+    return np.where(rises_before & (rises_after | (law._atom_mass(x) > 0)), x, np.nan)
 
 
-def _between(law: "Law", knots: Array, q: Array, relative: bool, gaps_known: bool) -> Array:
-    """Atoms and other knots are looked up, and the rest is solved between them."""
-    cdf = partial(distribution, law, relative=relative)
-    noise = 0.0 if relative else law._cdf_noise()
-    after = np.maximum.accumulate(cdf(knots))
+def _located(law: "Law", cdf: _Cdf, knots: Array, q: Array) -> tuple[Array, _Cells]:
+    """The first knot at which the cdf reaches each level, and the levels that it reaches before that knot."""
+    after = np.maximum.accumulate(cdf.at(knots))
     before = after - law._atom_mass(knots)
-    k = np.searchsorted(after * (1 + _LEVEL_SLACK) + _RISE * noise, q)
+    k = np.searchsorted(after * (1 + _LEVEL_SLACK) + _RISE * cdf.noise, q)
     k[q == 1] = knots.size - 1
-    x = knots[k]
-    between = (k > 0) & (q < before[k] - _RISE * noise)
-    if gaps_known:
-        between &= law._in_intervals((knots[k - 1] + x) / 2)
-    if relative:  # beside a pole, the first float may already hold the level
-        first = np.where(knots[k - 1] == 0, 0, np.nextafter(knots[k - 1], np.inf))
-        reached = np.flatnonzero(between)[q[between] <= cdf(first[between])]
-        x[reached] = first[reached]
-        between[reached] = False
-    k = k[between]
-    level = q[between]
-    low = knots[k - 1]
-    width = knots[k] - low
-    base = after[k - 1]
+    place = np.flatnonzero((k > 0) & (q < before[k] - _RISE * cdf.noise))
+    high = k[place]
+    base = after[high - 1]
+    width = knots[high] - knots[high - 1]
+    return knots[k], _Cells(place, q[place], knots[high - 1], width, base, mass=before[high] - base)
 
-    def equation(chosen: Array, log_share: Array, which: Array) -> tuple[Array, Array]:
-        """In logarithms, so that a power law at the edge is a straight line."""
-        which = chosen[which]
-        gap = width[which] * np.exp(log_share)
-        wanted = level[which] - base[which]
-        x = low[which] + gap
-        excess = np.maximum(cdf(x) - level[which], -wanted)
-        # In a tail, one unit in the last place of x may be a visible share of the mass.
-        last_place = relative * wanted * np.minimum(np.spacing(np.abs(x)) / gap, 1) / 2
-        arrived = np.abs(excess) < np.maximum(np.minimum(noise, _NOISE_SHARE * wanted), last_place)
-        slope = gap * law._pdf(x) / (excess + wanted)
-        return np.where(arrived, 0, np.log1p(excess / wanted)), np.where(arrived, 1, slope)
 
-    roots = np.log((level - base) / (before[k] - base))
-    left = np.arange(k.size)
+def _solved(cdf: _Cdf, cells: _Cells) -> Array:
+    """For the logarithm of a share of the width, in which a power law at the edge is a straight line."""
+    roots = np.log((cells.level - cells.base) / cells.mass)
+    left = np.arange(roots.size)
     for top, bottom in pairwise(_DEPTHS):
-        bottoms, index = np.unique(low[left] + width[left] * np.exp(bottom), return_inverse=True)
-        deeper = (level[left] <= cdf(bottoms)[index]) if left.size and bottom > LOG_TINY else left < 0
+        bottoms, index = np.unique(cells.low[left] + cells.width[left] * np.exp(bottom), return_inverse=True)
+        deeper = (cells.level[left] <= cdf.at(bottoms)[index]) if left.size and bottom > LOG_TINY else left < 0
         here = left[~deeper]
         left = left[deeper]
-        start = np.clip(roots[here], bottom, top)
-        roots[here] = solve_increasing(partial(equation, here), np.array(bottom), np.array(top), start)
-    x[between] = low + width * np.exp(roots)
-    return x
+        equation = partial(_equation, cdf, cells.only(here))
+        roots[here] = solve_increasing(equation, np.array(bottom), np.array(top), np.clip(roots[here], bottom, top))
+    return cells.low + cells.width * np.exp(roots)
+
+
+def _equation(cdf: _Cdf, cells: _Cells, log_share: Array, which: Array) -> tuple[Array, Array]:
+    cells = cells.only(which)
+    gap = cells.width * np.exp(log_share)
+    wanted = cells.level - cells.base
+    x = cells.low + gap
+    excess = np.maximum(cdf.at(x) - cells.level, -wanted)
+    grain = cdf.grain * wanted * np.minimum(np.spacing(np.abs(x)) / gap, 1)
+    arrived = np.abs(excess) < np.maximum(np.minimum(cdf.noise, _NOISE_SHARE * wanted), grain)
+    slope = gap * cdf.density(x) / (excess + wanted)
+    return np.where(arrived, 0, np.log1p(excess / wanted)), np.where(arrived, 1, slope)

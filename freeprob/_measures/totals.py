@@ -23,11 +23,19 @@ def running_sums(masses: Array) -> Array:
     return sums + np.append(0, np.cumsum(errors))
 
 
-def distribution(law: "Law", x: Array, relative: bool = True) -> Array:
-    """The cdf. Without `relative`, a small value has an absolute error of rounding, and costs less."""
+def distribution(law: "Law", x: Array) -> Array:
+    return _with_atoms(law, x, law._tail(x, upper=False))
+
+
+def rough_distribution(law: "Law", x: Array) -> Array:
+    """The cdf with an absolute error of rounding, which costs less where it is small."""
+    return _with_atoms(law, x, law._mass_below(x))
+
+
+def _with_atoms(law: "Law", x: Array, continuous: Array) -> Array:
     locations, masses = law.atoms()
     passed = np.searchsorted(locations, x, side="right")
-    total = running_sums(masses)[passed] + (law._tail(x, upper=False) if relative else law._mass_below(x))
+    total = running_sums(masses)[passed] + continuous
     whole = (x >= law._hull()[1]) | ((passed == locations.size) & (total >= _WHOLE))
     return np.where(whole, 1.0, np.clip(total, 0, 1))
 

@@ -18,6 +18,7 @@ from freeprob._shared.checks import Array, finite
 
 _MOST_STEMS = 40  # with more atoms, the light ones are drawn as a histogram
 _HEAVY = 0.04  # the mass from which one of so many keeps its stem
+_STEM_RANGE = 1e3  # the ratio between positive stems from which they get a logarithmic axis
 _ON_ATOM = 1e-12  # as a share of the law's scale
 _BINS = 10, 160
 _CURVE_POINTS = 400  # on one interval, at most
@@ -70,8 +71,14 @@ def plot_law(
     on_stems, sample = _sorted_out(values, stems.points, np.abs(law.support()).max())
 
     def mass_below(x: Array) -> Array:
+        """Of what should fill the axis."""
+        if not (law.intervals() or light.points.size):
+            return (sample if sample.points.size > _MOST_STEMS else stems).mass_below(x)
         with np.errstate(all="ignore"):
-            return law._mass_below(x) + light.mass_below(x) + sample.mass_below(x)
+            return law._mass_below(x) + light.mass_below(x)
+
+    if log is None and not (law.intervals() or light.points.size) and sample.points.size <= _MOST_STEMS:
+        log = bool(stems.points[-1] > _STEM_RANGE * stems.points[0] > 0)
 
     scale = chosen_scale(mass_below, np.concatenate([law._knots, sample.points]), log)
     scale.install(axes)
@@ -131,7 +138,9 @@ def _draw_histogram(axes: Any, scale: Scale, data: _Weighted, mark: str, **style
     u = scale.forward(data.points[shown])
     width = 2 * np.ptp(np.quantile(u, [0.25, 0.75])) / u.size ** (1 / 3)
     count = max(np.ptp(u) / width if width else 0, min(u.size**0.5, _BINS[1] / 2))
-    masses, bins = np.histogram(u, int(np.clip(count, *_BINS)), weights=data.masses[shown])
+    margin = 0 if np.ptp(u) else np.ptp(scale.forward([scale.low, scale.high])) / CELLS
+    extent = u[0] - margin, u[-1] + margin
+    masses, bins = np.histogram(u, int(np.clip(count, *_BINS)), extent, weights=data.masses[shown])
     heights = masses / np.diff(bins)
     axes.stairs(heights, scale.back(bins), **style)
     beside = np.pad(heights, 1)

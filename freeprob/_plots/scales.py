@@ -1,6 +1,7 @@
 """The x axis on which a spectrum is legible: linear, logarithmic, or linear in the bulk and logarithmic beyond it."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ CELLS = 50  # of an axis, over which mass is averaged to judge it
 _CROWDED = 0.22  # the share of the mass in one cell from which an axis is illegible. A 1/√x edge stays below it
 _LEFT_OUT = 1e-3  # the share of the mass that a logarithmic axis may leave out towards 0,
 _DECADES = 30  # within this many decades
+_NARROWEST_BULK = 1e-9  # as a share of the largest value. A narrower one is a repeated value
+_TICK_ROOM = 0.12  # of the axis, between two ticks
 
 MassBelow = Callable[[Array], Array]
 
@@ -69,7 +72,7 @@ def _around_bulk(mass_below: MassBelow, linear: Scale) -> Scale:
         bulk = bulk._replace(low=cuts[first - 1], high=cuts[last])
         if last - first > CELLS // 4:
             break
-    if not bulk.high > bulk.low:
+    if not bulk.high - bulk.low > _NARROWEST_BULK * max(-linear.low, linear.high):
         return linear
     digits = -int(np.floor(np.log10(bulk.high - bulk.low)))
     width = round(bulk.high - bulk.low, digits)
@@ -82,9 +85,15 @@ def _around_bulk(mass_below: MassBelow, linear: Scale) -> Scale:
         return centre + width * np.sinh(np.asarray(u) / width)
 
     def install(axes: Any) -> None:
-        steps = 10.0 ** np.arange(np.ceil(np.log10(width)), np.log10(linear.high - linear.low) + 1)
+        steps = 10.0 ** np.arange(-digits, np.log10(linear.high - linear.low) + 1)
+        room = _TICK_ROOM * np.ptp(forward([linear.low, linear.high]))
+        ticks = [centre]
+        for step, side in product(steps, (-1, 1)):
+            tick = round(centre / step + side) * step
+            if linear.low <= tick <= linear.high and np.abs(forward(ticks) - forward(tick)).min() > room:
+                ticks.append(tick)
         axes.set_xscale("function", functions=(forward, back))
-        axes.xaxis.set_ticks(ticks := np.r_[centre - steps, centre, centre + steps], [f"{tick:.12g}" for tick in ticks])
+        axes.xaxis.set_ticks(ticks, [f"{tick:.12g}" for tick in ticks])
 
     label = "density, with the far parts squeezed"
     return Scale(linear.low, linear.high, forward, back, lambda x: np.hypot(1, (x - centre) / width), label, install)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = {"law": FussCatalan(2)}
 _WHOLE = 1 + 1e-12  # a power within this factor of a whole number is that number
+_ON_KERNEL = 1e-13  # as a share of the scale: how far a solver may put an eigenvalue from an atom at 0
 _LEAST_SIZE = 32
 _MOST_EXACT_SIZE = 128  # up to which a verdict prefers a smallest size that rounds no mass
 
@@ -141,7 +142,7 @@ def _matrices(reading: _Reading, law: Law, d: int) -> _Matrices:
         case Mapped():
             return _mapped(_matrices(reading, step.terms[0], d), step.scale, step.shift)
         case Applied():
-            return _applied(_matrices(reading, step.terms[0], d), step.function, step.terms[0].support()[0] >= 0)
+            return _applied(_matrices(reading, step.terms[0], d), step.function, step.terms[0])
         case Joined():
             return _joined(reading, step, d)
         case Power():
@@ -157,14 +158,18 @@ def _mapped(part: _Matrices, scale: float, shift: float) -> _Matrices:
     return _Matrices(law=scale * part.law + shift, draw=lambda batch: scale * draw(batch) + shift)
 
 
-def _applied(part: _Matrices, function: Map, nonnegative: bool) -> _Matrices:
+def _applied(part: _Matrices, function: Map, law: Law) -> _Matrices:
+    """A root magnifies rounding at 0, so that is removed first."""
+    low, high = law.support()
+    noise = _ON_KERNEL * max(-low, high) * law._atom_mass(np.zeros(1)).any()
+    part_draw = part.draw
+
     @np.errstate(all="ignore")
     def draw(batch: "Batch") -> Any:
         values = np.asarray(part_draw(batch))
-        values = values.clip(0) if nonnegative else values  # what is below 0 is rounding, or vanishes with the size
+        values = np.where((np.abs(values) < noise) | ((values < 0) & (low >= 0)), 0, values)
         return function.bounded(values.ravel()).reshape(values.shape)
 
-    part_draw = part.draw
     with np.errstate(all="ignore"):
         return _Matrices(law=part.law._image(function), draw=draw)
 

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import freeprob as fp
 
@@ -69,11 +69,27 @@ def test_the_inverse_wishart_law_has_its_known_moments():
     assert (2 / MP(0.9)).moment([1, 2]) == pytest.approx([2 / 0.1, 4 / 0.1**3], rel=1e-13)
 
 
+@pytest.mark.parametrize(
+    ("law", "mean"),
+    [
+        (lambda: (fp.Uniform(1, 2) - 1) ** 0.125, 8 / 9),
+        (lambda: fp.Uniform(0, 1) ** 0.004, 1 / 1.004),
+        (lambda: MP(1) ** 0.03, 4**0.03 * special.beta(0.53, 1.5) * 2 / np.pi),
+        (lambda: (fp.Uniform(1, 2) - 1).map(lambda x: np.log(x + 1e-15)), -1),
+        (lambda: MP(1).map(lambda x: np.log(1 + x)), 2 * math.log((1 + 5**0.5) / 2) - (5**0.5 - 1) ** 2 / 4),
+        (lambda: fp.Arcsine(0, 1).map(lambda x: np.exp(x) - 1), math.exp(0.5) * np.i0(0.5) - 1),
+    ],
+)
+def test_functions_that_are_steep_or_cancel_at_an_edge(law, mean):
+    assert law().mean() == pytest.approx(mean, abs=1e-10)
+
+
 def test_atoms_take_any_function_and_merge():
     law = fp.Discrete([-2, -1, 1, 3])
     np.testing.assert_array_equal(abs(law).atoms(), [[1, 2, 3], [0.5, 0.25, 0.25]])
     np.testing.assert_array_equal(law.map(np.sign).atoms(), [[-1, 1], [0.5, 0.5]])
     assert (1 / law).support() == (-1, 1)
+    assert (1 / fp.Discrete([-0.5, 2.0])).support() == (-2, 0.5)
     assert (law**0).support() == (1, 1)
     assert (fp.Discrete([-1e-17, 4]) ** 0.5).support() == (0, 2)
 
@@ -95,6 +111,7 @@ def test_matrices_follow_the_function():
     law = fp.free_multiply(fp.free_add([1, 3], [0, 2]) ** 2, [1, 2]).map(np.sqrt)
     verdict = fp.verify(fp.models.spectrum(law), progress=False)
     assert verdict
+    assert (fp.sample_eigenvalues(fp.free_multiply(MP(2), MP(1)) ** 0.1, d=32) == 0).mean() == 0.5
     assert not verdict.against(fp.free_multiply(fp.free_add([1, 3], [0, 2]), np.sqrt([1, 2])))
 
 
@@ -117,6 +134,8 @@ def test_matrices_follow_the_function():
         (lambda: SEMICIRCLE.map(np.sin), "must be monotone"),
         (lambda: SEMICIRCLE.map(lambda x: np.maximum(x, -1)), "constant near"),
         (lambda: SEMICIRCLE.map(lambda x: x + (x > 0.3)), "jumps near 0.3"),
+        (lambda: SEMICIRCLE.map(lambda x: x + np.sign(x)), "jumps near 0"),
+        (lambda: fp.from_cauchy(SEMICIRCLE.cauchy, (-3, 3)), r"positive only on \[\[-2.0, 2.0\]\]"),
         (lambda: SEMICIRCLE.map("log"), "must be callable"),
         (lambda: fp.from_cauchy(lambda z: -SEMICIRCLE.cauchy(z), (-2, 2)), "Stieltjes transform"),
         (lambda: fp.from_cauchy(lambda z: (z - np.sqrt(z * z - 4)) / 2, (-2, 2)), "check the branch"),

@@ -48,3 +48,14 @@ def test_a_pole_is_cut_off_on_a_linear_axis():
     (axes,) = fp.plot_law(fp.MarchenkoPastur(1)).axes
     assert axes.get_xscale() == "linear"
     assert 1 < axes.get_ylim()[1] < 5
+
+
+def test_a_few_stems_over_many_decades_are_spread_out():
+    assert fp.plot_law(np.logspace(-8, 0, 20)).axes[0].get_xscale() == "log"
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_one_repeated_value_off_the_stems(count):
+    density, _ = fp.plot_law([0, 1], eigenvalues=[0, 1, *[1.01] * count]).axes
+    heights, bins, _ = density.patches[0].get_data()
+    assert heights @ np.diff(bins) == pytest.approx(count / (count + 2))

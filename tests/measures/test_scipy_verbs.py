@@ -55,6 +55,11 @@ def test_the_tail_of_a_density_that_falls_faster_than_any_power():
     assert fp.as_law(twin).isf(1e-100) == pytest.approx(stats.norm.isf(1e-100), rel=1e-12)
 
 
+def test_the_last_floats_before_a_pole():
+    twin = stats.beta(0.3, 0.3)
+    assert fp.as_law(twin).sf(1 - 1e-14) == pytest.approx(twin.sf(1 - 1e-14), rel=1e-9)
+
+
 def test_a_hard_edge_of_a_power():
     assert fp.FussCatalan(2).cdf(1e-36) == pytest.approx(3 * 3**0.5 / (2 * np.pi) * 1e-12, rel=1e-10, abs=0)
 
@@ -76,6 +81,10 @@ def test_expectations_of_rough_functions():
     assert fp.Semicircle().expect(lambda x: x > 0.3) == pytest.approx(fp.Semicircle().sf(0.3), abs=1e-12)
     assert fp.free_add([-1, 1], [-1, 1]).expect(np.exp) == pytest.approx(float(mp.besseli(0, 2)), rel=1e-13)
     assert MP(2).expect(lambda x: x == 0) == 0.5
+    assert fp.Uniform(0, 4).expect(lambda x: (x > 0.3) & (x < 0.31)) == pytest.approx(0.0025, abs=1e-12)
+    assert fp.Arcsine(0, 1).expect(lambda x: np.log(1 - x)) == pytest.approx(-math.log(4), abs=1e-10)
+    assert fp.Uniform(0, 1).expect(np.log, ub=1e-50, conditional=True) == pytest.approx(math.log(1e-50) - 1)
+    assert 2 - 1e-13 <= fp.Semicircle().expect(lb=2 - 1e-13, conditional=True) <= 2
 
 
 def test_random_state_is_another_name_for_rng():
