@@ -141,7 +141,7 @@ class _FromCauchy(OnPanels):
             empty = np.abs(body.series[:, 0]) < _EMPTY / self._scale
             if body.widths[empty].sum() > _EDGE_SLACK * self._scale:
                 borders = np.flatnonzero(np.diff(np.r_[False, ~empty, False]))
-                spans = np.append(body.lows, body.highs[-1])[borders].reshape(-1, 2).round(12).tolist()
+                spans = np.append(body.lows, body.highs[-1])[borders].reshape(-1, 2).round(10).tolist()
                 raise ValueError(
                     f"intervals must be the exact support, but between {outline.first.end:g} and {outline.last.end:g} "
                     f"the density is positive only on {spans or 'no interval'}"

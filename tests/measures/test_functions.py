@@ -136,6 +136,7 @@ def test_matrices_follow_the_function():
         (lambda: SEMICIRCLE.map(lambda x: x + (x > 0.3)), "jumps near 0.3"),
         (lambda: SEMICIRCLE.map(lambda x: x + np.sign(x)), "jumps near 0"),
         (lambda: fp.from_cauchy(SEMICIRCLE.cauchy, (-3, 3)), r"positive only on \[\[-2.0, 2.0\]\]"),
+        (lambda: SEMICIRCLE.map(lambda x: x + (x > 1)), "jumps near 1"),
         (lambda: SEMICIRCLE.map("log"), "must be callable"),
         (lambda: fp.from_cauchy(lambda z: -SEMICIRCLE.cauchy(z), (-2, 2)), "Stieltjes transform"),
         (lambda: fp.from_cauchy(lambda z: (z - np.sqrt(z * z - 4)) / 2, (-2, 2)), "check the branch"),
