@@ -73,7 +73,10 @@ class Affine(Law):
         return [linear(self._scale, self._shift).image(arc) for arc in self._law._arcs]
 
     def _resolvent(self, z: Array) -> Resolvent:
-        u, scale = self._back(z), self._scale
+        scale = self._scale
+        u = self._back(z.real)  # so that rounding does not put a point on an edge, where slopes are infinite
+        if np.iscomplexobj(z):
+            u = u + 1j * (z.imag / scale)
         g, dg, h, dh = self._law._resolvent(u) if scale > 0 else map(np.conj, self._law._resolvent(u.conj()))
         g, dg = g / scale, dg / scale / scale
         return Resolvent(g, dg, h + self._shift * g, dh / scale + self._shift * dg)

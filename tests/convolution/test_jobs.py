@@ -175,6 +175,11 @@ def test_signed_products_with_coinciding_features(factor):
     assert law.cdf(0) == pytest.approx(2 / 3, abs=1e-7)
 
 
+def test_a_shifted_factor_that_touches_zero():
+    shifted = fp.free_multiply(fp.Semicircle(), 2 * fp.Semicircle() + 4)
+    assert shifted.support() == pytest.approx(fp.free_multiply(fp.Semicircle(), fp.Semicircle(4, 4)).support())
+
+
 def test_a_cusp_has_density_zero():
     law = fp.free_add(fp.Semicircle(), [-1, 1])
     assert law.pdf(1e-9) == pytest.approx(1e-3 * 3**0.5 / (2 * np.pi), abs=1e-9)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from hypothesis import event, given, reject
+from hypothesis import event, given, reject, settings
 from hypothesis import strategies as st
 from quadrature import expectation
 
@@ -77,6 +77,11 @@ maps = st.sampled_from(
 OUTCOMES = Counter()
 
 
+def cases(share):
+    """Of the profile's number. A cheap test takes more, and the shares average 1."""
+    return settings(max_examples=round(share * settings().max_examples))
+
+
 @contextmanager
 def unless_refused():
     try:
@@ -109,6 +114,7 @@ def assert_same(first, second):
     np.testing.assert_allclose(first.atoms(), second.atoms(), rtol=1e-12, atol=1e-14 * min(width, 1))
 
 
+@cases(0.8)
 @given(results)
 def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
     with unless_refused():
@@ -122,6 +128,7 @@ def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
     np.testing.assert_allclose(moments, law.moment(orders) / radius**orders, atol=1e-8)
 
 
+@cases(1.8)
 @given(terms(2, positive))  # a signed factor always goes first, so its order would test nothing
 def test_commutativity(pair):
     operation, (a, b) = pair
@@ -129,6 +136,7 @@ def test_commutativity(pair):
         assert_same(operation(a, b), operation(b, a))
 
 
+@cases(1.2)
 @given(terms(3))
 def test_associativity(triple):
     operation, (a, b, c) = triple
@@ -136,6 +144,7 @@ def test_associativity(triple):
         assert_same(operation(operation(a, b), c), operation(operation(c, a), b))
 
 
+@cases(0.6)
 @given(signed, signed, scales)
 def test_cumulants_and_r_transforms_add(a, b, scale):
     a, b, orders = a * scale, b * scale, np.arange(1, 7)
@@ -149,6 +158,7 @@ def test_cumulants_and_r_transforms_add(a, b, scale):
     assert coefficients / radius**orders == pytest.approx(expected / radius**orders, abs=1e-11)
 
 
+@cases(1.8)
 @given(positive, positive, scales, scales, st.floats(0.01, 0.99))
 def test_s_transforms_multiply(a, b, first, second, depth):
     a, b = a * first, b * second
@@ -157,6 +167,7 @@ def test_s_transforms_multiply(a, b, first, second, depth):
         assert fp.free_multiply(a, b).s_transform(z) == pytest.approx(a.s_transform(z) * b.s_transform(z), rel=1e-10)
 
 
+@cases(0.4)
 @given(results, st.lists(st.floats(0.001, 0.999), min_size=3, max_size=3))
 def test_quantiles_invert_the_cdf_from_either_side(law, levels):
     q = np.array([1e-8, *levels])
@@ -169,6 +180,7 @@ def test_quantiles_invert_the_cdf_from_either_side(law, levels):
         assert np.all(law.sf(upper + blur) <= q * (1 + 1e-8))
 
 
+@cases(0.8)
 @given(signed | results, maps, positive, st.booleans())
 def test_a_function_of_a_law_is_a_law_that_convolves(law, mapping, other, multiply):
     apply, function, clear_of_zero = mapping
@@ -190,6 +202,7 @@ def test_a_function_of_a_law_is_a_law_that_convolves(law, mapping, other, multip
         assert np.array_equal(result.pdf(x) > 0, np.searchsorted(np.ravel(result.intervals()), x) % 2 == 1)
 
 
+@cases(0.6)
 @given(spectra(), st.floats(0.05, 4))
 def test_a_large_spectrum_solves_silversteins_equation(spectrum, ratio):
     population = fp.Discrete(*spectrum)
