@@ -74,7 +74,10 @@ class Arc:
         """The mass above or below x, to its own relative accuracy."""
         if not np.any(x < self.high if upper else x > self.low):
             return np.zeros(x.shape)
-        return self.outline.mirrored().mass_below(-x) if upper else self.outline.mass_below(x)
+        outline, misses = self._fitted
+        halves = [np.any(x < self._middle) or not upper, np.any(x > self._middle) or upper]
+        self._require_mass(misses[halves])  # trouble in the other half does not reach this tail
+        return outline.mirrored().mass_below(-x) if upper else outline.mass_below(x)
 
     def integral(self, function: Function, low: float, high: float) -> float:
         """Of the function times the density, between these bounds."""
@@ -88,28 +91,41 @@ class Arc:
             total += _integral(lambda x: function(x) * body(x), cuts, self.resolution)
         return total
 
-    @cached_property
+    @property
     def outline(self) -> Outline:
+        outline, misses = self._fitted
+        self._require_mass(misses)
+        return outline
+
+    @property
+    def _middle(self) -> float:
+        return (self.low + self.high) / 2
+
+    @cached_property
+    def _fitted(self) -> tuple[Outline, Array]:
+        """With how far the mass of each half is from the cdf's."""
         cuts = self._legible_cuts()
         if cuts.size < _FEWEST_CUTS:
-            return self._flat()
+            return self._flat(), np.zeros(2)
         body = fit("the density", self.density, cuts, _matches, self.resolution)
-        caps = [
-            Cap.following(self.density, self.low, cuts[0], room=cuts[4] - self.low),
-            Cap.following(self.density, self.high, cuts[-1], room=self.high - cuts[-5]),
-        ]
-        if self.cdf:
-            middle = cuts[np.abs(cuts - (self.low + self.high) / 2).argmin()]
-            lower = body.lows < middle
-            found = np.array([body.integrals[lower].sum(), body.integrals[~lower].sum()])
-            wanted = np.diff(self.cdf(np.array([self.low, middle, self.high]))) - found
-            caps = [cap.mended(mass - cap.mass) for cap, mass in zip(caps, wanted, strict=True)]
-            if not (miss := np.abs(wanted - [cap.mass for cap in caps]).max()) <= _MASS_TOLERANCE:
-                raise ConvergenceError(
-                    f"cannot integrate the density between {self.low:.12g} and {self.high:.12g}: its mass is off by "
-                    f"{miss:.2g}, so it has a pole or a peak there that is too fine for float64"
-                )
-        return Outline(caps[0], body, caps[1])
+        first = Cap.following(self.density, self.low, cuts[0], room=cuts[4] - self.low)
+        last = Cap.following(self.density, self.high, cuts[-1], room=self.high - cuts[-5])
+        if not self.cdf:
+            return Outline(first, body, last), np.zeros(2)
+        middle = cuts[np.abs(cuts - self._middle).argmin()]
+        lower = body.lows < middle
+        found = np.array([body.integrals[lower].sum(), body.integrals[~lower].sum()])
+        in_caps = np.diff(self.cdf(np.array([self.low, middle, self.high]))) - found
+        first = first.mended(in_caps[0] - first.mass)
+        last = last.mended(in_caps[1] - last.mass)
+        return Outline(first, body, last), np.abs(in_caps - [first.mass, last.mass])
+
+    def _require_mass(self, misses: Array) -> None:
+        if not misses.max() <= _MASS_TOLERANCE:
+            raise ConvergenceError(
+                f"cannot integrate the density between {self.low:.12g} and {self.high:.12g}: its mass is off by "
+                f"{misses.max():.2g}, so it has a pole, a peak or an atom there that is too fine for float64"
+            )
 
     def _legible_cuts(self) -> Array:
         """Halving the distance to each end, as long as a panel of that width can be resolved."""

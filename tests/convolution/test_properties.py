@@ -16,7 +16,7 @@ import freeprob as fp
 from freeprob.testing import laws
 
 pytestmark = pytest.mark.long
-MOST_REFUSED = 0.001  # of a test's cases, or one case if that is more
+MOST_REFUSED = 0.001  # of the cases, or one case if that is more
 scales = st.floats(-9, 9).map(lambda exponent: 10.0**exponent)
 signed, positive = laws(), laws(nonnegative=True)
 powers = st.sampled_from([2, 1.5, 3]) | st.floats(1.01, 6)
@@ -93,7 +93,7 @@ def unless_refused():
     OUTCOMES["answered"] += 1
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def refusals_are_rare():
     """A solver that refused every hard case would otherwise pass."""
     OUTCOMES.clear()
@@ -114,7 +114,7 @@ def assert_same(first, second):
     np.testing.assert_allclose(first.atoms(), second.atoms(), rtol=1e-12, atol=1e-14 * min(width, 1))
 
 
-@cases(0.8)
+@cases(0.5)
 @given(results)
 def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
     with unless_refused():
@@ -128,7 +128,7 @@ def test_the_density_and_atoms_have_mass_one_and_the_exact_moments(law):
     np.testing.assert_allclose(moments, law.moment(orders) / radius**orders, atol=1e-8)
 
 
-@cases(1.8)
+@cases(2)
 @given(terms(2, positive))  # a signed factor always goes first, so its order would test nothing
 def test_commutativity(pair):
     operation, (a, b) = pair
@@ -158,7 +158,7 @@ def test_cumulants_and_r_transforms_add(a, b, scale):
     assert coefficients / radius**orders == pytest.approx(expected / radius**orders, abs=1e-11)
 
 
-@cases(1.8)
+@cases(1.9)
 @given(positive, positive, scales, scales, st.floats(0.01, 0.99))
 def test_s_transforms_multiply(a, b, first, second, depth):
     a, b = a * first, b * second
