@@ -22,7 +22,7 @@ class _Meter:
         self._total = total
         self._done = 0.0
         self._began = time.monotonic()
-        self._due = _QUIET_SECONDS
+        self._due = min(_QUIET_SECONDS, _LOG_SECONDS)
         self._bar: Any = None
 
     def advance(self, work: float) -> None:

@@ -71,7 +71,6 @@ def test_a_gap_beside_a_fold_is_not_explained_away():
 
 
 def test_a_long_computation_shows_progress_once(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0)
     law = JOBS["d"].build()
     law.pdf(np.linspace(0.5, 2, 20_000))

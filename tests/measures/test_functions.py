@@ -106,7 +106,7 @@ def test_a_used_law_can_be_pickled():
     assert pickle.loads(pickle.dumps(law)).sf(law.isf(1e-9)) == before
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_matrices_follow_the_function():
     law = fp.free_multiply(fp.free_add([1, 3], [0, 2]) ** 2, [1, 2]).map(np.sqrt)
     verdict = fp.verify(fp.models.spectrum(law), progress=False)

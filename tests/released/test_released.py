@@ -14,6 +14,9 @@ import freeprob as fp
 
 HERE = Path(__file__).parent
 RECORD = json.loads((HERE / "version-1.json").read_text())
+# By default plot_law chooses its axis. An explicit log=False keeps the linear one, as test_plots.py checks.
+_PLOT_LAW = RECORD["signatures"]["freeprob"]["plot_law"]
+_PLOT_LAW[_PLOT_LAW.index("log=False (keyword)")] = "log=None (keyword)"
 
 
 def accepts_every_call(released, current):

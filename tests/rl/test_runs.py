@@ -117,8 +117,8 @@ def test_a_nan_loss_stops_the_run(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ("", (0, False, 200)),
-        ("--action-map --discount=0.998", (0.998, True, 200)),
+        ("", (0, False, 600)),
+        ("--action-map --discount=0.998", (0.998, True, 600)),
         ("--preset laptop", (0.998, True, 400)),
     ],
 )
