@@ -169,7 +169,7 @@ def _matches(trial: Trial, unit: float = 1) -> Array:
 def _integral(function: Function, cuts: Array, resolution: Function) -> float:
     middles = (cuts[:-1] + cuts[1:]) / 2
     widths = np.diff(cuts)
-    narrow = widths < NARROWEST / 8 * resolution(middles)  # bounds that fall beside a cut, or beside each other
+    narrow = widths < NARROWEST / 4 * resolution(middles)  # where two cuts nearly coincide
     if narrow.all():
         return float(function(middles) @ widths)
     cuts = np.concatenate([cuts[:1], cuts[:-1][~narrow][1:], cuts[-1:]])

@@ -81,6 +81,7 @@ def test_expectations_of_rough_functions():
     assert fp.Semicircle().expect(lambda x: x > 0.3) == pytest.approx(fp.Semicircle().sf(0.3), abs=1e-12)
     assert fp.free_add([-1, 1], [-1, 1]).expect(np.exp) == pytest.approx(float(mp.besseli(0, 2)), rel=1e-13)
     assert MP(2).expect(lambda x: x == 0) == 0.5
+    assert MP(4).expect() == pytest.approx(1, abs=1e-14)  # two of its cuts nearly coincide at 2
     assert fp.Uniform(0, 4).expect(lambda x: (x > 0.3) & (x < 0.31)) == pytest.approx(0.0025, abs=1e-12)
     assert fp.Arcsine(0, 1).expect(lambda x: np.log(1 - x)) == pytest.approx(-math.log(4), abs=1e-10)
     assert fp.Uniform(0, 1).expect(np.log, ub=1e-50, conditional=True) == pytest.approx(math.log(1e-50) - 1)

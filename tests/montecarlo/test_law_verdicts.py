@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import freeprob as fp
-from freeprob._convolution import operations
+from freeprob._convolution import simplify
 
 
 def fails(verdict):
@@ -85,8 +85,10 @@ def test_a_fault_in_the_simplification_fails_the_verdict(monkeypatch):
         return total, 2 * fp.free_add(total, fp.Uniform(0, 1)) + 1, fp.mixture([fp.free_multiply([1, 3], [2, 6]), [0]])
 
     assert all(fp.verify_law(law, sizes=[24, 48, 96], trials=32) for law in laws())
-    offset = operations._offset
-    monkeypatch.setattr(operations, "_offset", lambda *pair: None if offset(*pair) is None else offset(*pair) + 5)
+    gathered = simplify._gathered
+    monkeypatch.setattr(
+        simplify, "_gathered", lambda *terms: None if (found := gathered(*terms)) is None else found + 5
+    )
     assert all(fails(fp.verify_law(law, sizes=[24, 48, 96], trials=32)) for law in laws())
 
 

@@ -42,7 +42,7 @@ def assert_identical(first, second):
 
 def refusal(capsys, *arguments):
     assert main([str(word) for word in arguments]) == 2
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if not line.startswith("Training: "))
     return line
 
 
