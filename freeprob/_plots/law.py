@@ -143,10 +143,10 @@ def _draw_histogram(axes: Any, scale: Scale, data: _Weighted, mark: str, **style
     masses, bins = np.histogram(u, int(np.clip(count, *_BINS)), extent, weights=data.masses[shown])
     heights = masses / np.diff(bins)
     axes.stairs(heights, scale.back(bins), **style)
-    beside = np.pad(heights, 1)
-    lonely = (heights < _FAINT * heights.max()) & (np.minimum(beside[:-2], beside[2:]) == 0)
-    lonely &= np.bincount(places := np.searchsorted(bins[1:-1], u, side="right"), minlength=heights.size) <= _MOST_STEMS
-    _mark(axes, data.points[shown][lonely[places]], mark)
+    runs = np.cumsum(heights == 0)  # of bins between two empty ones
+    visible = np.isin(runs, runs[heights >= _FAINT * heights.max()])
+    places = np.searchsorted(bins[1:-1], u, side="right")
+    _mark(axes, data.points[shown][~visible[places]], mark)
     return heights.max()
 
 
