@@ -14,6 +14,8 @@ from freeprob._shared.checks import Array
 _SIDE = 3  # samples on each side, at most. With n of them, the error is like the distance to the power (3n + 1)/2
 _AGREEMENT = 1e-4  # of the way to the nearest sample. Two orders that agree to this show a fold and nothing else
 _ROUNDING_SHARE = 1 / 4  # of the samples' resolution: a few units in the last place
+_CLEARANCE = 1000  # resolutions between the guess and the nearest sample, so that the agreement can be seen
+_MASS_SLACK = 2  # the factor by which the mass may exceed a pure power's
 _RUN_ERROR = 1e-9  # of p, which the solver does not polish as it does K
 
 
@@ -36,8 +38,21 @@ def find_folds(samples: Samples) -> Folds:
     error = np.abs(estimates[-1] - estimates[-2]) + _RUN_ERROR * nearest
     tolerance = np.minimum(_ROUNDING_SHARE * rounding, _AGREEMENT * nearest)
     settled = (guesses == estimates[-1]) & (error < tolerance)
+    # A sample on a singularity has p = 0, and makes all orders agree whatever lies beside it.
+    settled &= (nearest > _CLEARANCE * rounding) & _has_mass_of_fold(samples, cells, guesses)
     spanned = cells[settled, None] + np.arange(1 - _SIDE, _SIDE)
     return Folds(cells=cells, guesses=guesses, settled=settled, explained=spanned.ravel())
+
+
+def _has_mass_of_fold(samples: Samples, cells: Array, edges: Array) -> Array:
+    """The mass within a distance of a fold is like its power 3/2, so more than that in the cell is something else."""
+    inward = np.where(samples.gap[cells], 1, -1)
+    last_in_gap = cells + ~samples.gap[cells]
+    inside = (last_in_gap + inward * np.array([[1], [_SIDE]])).clip(0, samples.x.size - 1)
+    near, far = np.abs(samples.mass[inside] - samples.mass[last_in_gap])
+    distances = np.abs(samples.x[inside] - edges)
+    error = samples.mass_error[inside[0]] + samples.mass_error[last_in_gap]
+    return near <= _MASS_SLACK * far * (distances[0] / distances[1]) ** 1.5 + error
 
 
 def _critical_values(samples: Samples, cells: Array, side: int) -> Array:

@@ -180,6 +180,13 @@ def test_a_shifted_factor_that_touches_zero():
     assert shifted.support() == pytest.approx(fp.free_multiply(fp.Semicircle(), fp.Semicircle(4, 4)).support())
 
 
+def test_a_light_negative_part_beside_a_pole_is_found():
+    factors = [4774.131583273286 * fp.Semicircle() + 9449.82746379867, 100 * fp.Semicircle() + 267.0103092783505, MP(1)]
+    law = fp.free_multiply(*factors)
+    assert law.cdf(0) == pytest.approx(factors[0].cdf(0), rel=1e-9)  # Sylvester's law of inertia
+    assert law.pdf(law.support()[0] * np.array([1.001, 0.999])).astype(bool).tolist() == [False, True]
+
+
 def test_a_cusp_has_density_zero():
     law = fp.free_add(fp.Semicircle(), [-1, 1])
     assert law.pdf(1e-9) == pytest.approx(1e-3 * 3**0.5 / (2 * np.pi), abs=1e-9)
