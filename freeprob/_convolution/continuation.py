@@ -116,8 +116,8 @@ class Continuation:
             motion = Sweep(self._law, points.x + 1j * points.y, points.omega, self._attempt.substitute).motion
             gauges = self._gauges(points, motion)
             sinking = gauges.sinking if self._attempt.damp_each else gauges.sinking.max(axis=0)
-            damping = _MOST_SINKING / np.maximum(sinking, _MOST_SINKING)
-            motion = motion._replace(correction=motion.correction * damping)
+            if (sinking > _MOST_SINKING).any():
+                motion.correction[:] *= _MOST_SINKING / np.maximum(sinking, _MOST_SINKING)
             points = points._replace(omega=points.omega + motion.correction)
             if (arrived := self._arrived(points, gauges)).any():
                 for record, values in zip(landing, (points.y, points.omega, gauges.speeds), strict=True):
@@ -161,12 +161,15 @@ class Continuation:
     def _lowered(self, points: _Points, gauges: _Gauges, motion: Motion) -> _Points:
         """The smaller a point's correction was, the longer is its stride."""
         pace = self._attempt.pace
-        stride = np.clip(_STRIDE_RATE * np.log(_HOLD_ABOVE * pace / gauges.miss), 0, points.longest_stride)
+        earned = _STRIDE_RATE * np.log(_HOLD_ABOVE * pace / gauges.miss)
+        stride = np.minimum(np.maximum(earned, 0), points.longest_stride)
         moving = stride > 0
         longer = np.minimum(stride + pace * (stride / 2 + _STRIDE_GROWTH), _LONGEST_STRIDE)
-        settled = gauges.miss < np.maximum(_REBOUND_BELOW, _NOISE_ALLOWANCE * gauges.blur)
-        rebound = np.where(settled, np.minimum(gauges.hidden_height, _LONGEST_REBOUND * points.y), 0)
-        lowest = np.maximum(np.minimum(gauges.linear_height, points.y), rebound)
+        lowest = np.minimum(gauges.linear_height, points.y)
+        if (gauges.hidden_height > lowest).any():
+            settled = gauges.miss < np.maximum(_REBOUND_BELOW, _NOISE_ALLOWANCE * gauges.blur)
+            rebound = np.where(settled, np.minimum(gauges.hidden_height, _LONGEST_REBOUND * points.y), 0)
+            lowest = np.maximum(lowest, rebound)
         y = np.maximum(points.y * np.exp(-stride), lowest)
         return points._replace(
             y=y,
@@ -182,19 +185,24 @@ class Continuation:
         fall = np.log(y / points.y)
         curved = (gauges.speeds > _CURVED_ABOVE) & (self.sides != OFF_POSITIVE_AXIS)
         exponent = np.where(curved, np.clip(velocity.imag / omega.imag, -1, 1) + _TINY_EXPONENT, 1)
-        moved = omega + velocity * (np.expm1(exponent * fall) / exponent)
-        moved.imag = np.where(curved, omega.imag * np.exp(exponent * fall), moved.imag)  # the sum would cancel
+        growth = exponent * fall
+        moved = omega + velocity * (np.expm1(growth) / exponent)
+        np.multiply(omega.imag, np.exp(growth), out=moved.imag, where=curved)  # the sum would cancel
         if (near := np.flatnonzero(points.y > np.abs(points.x))).size:
             z = points.x[near] + 1j * points.y[near]
             # Close to 0, the exponent at the uncorrected ω is exact, even though that ω is not.
-            swept = omega[:, near] - motion.correction[:, near] * (z.imag < _CLOSE_TO_ZERO * self._scale)
-            exponent = z * motion.tangent[:, near] / swept
-            scaled, fits = self._as_power_of_z(omega[:, near], exponent, z, z.real + 1j * y[near])
-            moved[:, near] = np.where(fits, scaled, moved[:, near])
+            swept = corrected = omega.take(near, axis=1)
+            if (close := z.imag < _CLOSE_TO_ZERO * self._scale).any():
+                swept = corrected - motion.correction.take(near, axis=1) * close
+            exponent = z * motion.tangent.take(near, axis=1) / swept
+            scaled, fits = self._as_power_of_z(corrected, exponent, z, z.real + 1j * y[near])
+            moved[:, near] = np.where(fits, scaled, moved.take(near, axis=1))
         return moved
 
     def _as_power_of_z(self, omega: Array, exponent: Array, z: Array, following: Array) -> tuple[Array, Array]:
         """Around z = 0, a product's ω are powers of z itself, over any number of decades. Also, where that fits."""
-        scaled = omega * np.exp(exponent.real * np.log(following / z))
+        ratio = following / z
+        logarithm = np.log(np.abs(ratio)) + 1j * np.angle(ratio)  # NumPy's complex logarithm is several times slower
+        scaled = omega * np.exp(exponent.real * logarithm)
         is_power = np.abs(exponent.real) > np.maximum(_REAL_ENOUGH * np.abs(exponent.imag), _LEAST_EXPONENT)
         return scaled, is_power & (self.sides * scaled.imag >= 0)

@@ -33,6 +33,7 @@ _SUPPORT_RATIO = 1.4  # between the distances of two cuts from an edge, at which
 _GAP_RATIO = 3  # on the side of the gap, where cuts only serve the next guess
 _LADDER_TOP = 4  # in widths of the edge's cell, so that its neighbours are cut too
 _LADDER_DEPTH = 1e-4  # likewise. From a cell so much narrower, the next guess is usually the last
+_LADDER_CLEARANCE = 10_000  # resolutions that a ladder first leaves free, since a fold is settled from further out
 
 # Reading the result
 _EDGE_BLUR = 16  # resolutions, within which two edges are one
@@ -107,7 +108,9 @@ def _ladders(samples: Samples, cells: Array, folds: Folds, landmarks: Array) -> 
     for cell, guess in zip(folds.cells, folds.guesses, strict=True):
         if np.isfinite(guess) and cell in cells and not np.any((landmarks >= x[cell]) & (landmarks <= x[cell + 1])):
             width = x[cell + 1] - x[cell]
-            finest = max(_LADDER_DEPTH * width, samples.resolution[cell : cell + 2].min() / 2)
+            resolution = samples.resolution[cell : cell + 2].max()
+            clearance = _LADDER_CLEARANCE * resolution
+            finest = max(_LADDER_DEPTH * width, clearance if width > _LADDER_TOP * clearance else resolution / 2)
             cuts += [_ladder(guess, side * width, finest, gap[cell + (side > 0)]) for side in (-1, 1)]
     for landmark in landmarks:
         for side, cell in ((-1, np.searchsorted(x, landmark) - 1), (1, np.searchsorted(x, landmark, "right") - 1)):

@@ -327,7 +327,7 @@ class Law(ABC):
 
     def mean(self) -> float:
         """E[x]."""
-        return self.moment(1)
+        return self._first_moment
 
     def var(self) -> float:
         """E[(x − mean)²]."""
@@ -429,6 +429,10 @@ class Law(ABC):
         return r_transform(self, z)
 
     # Shared by the methods above
+
+    @cached_property
+    def _first_moment(self) -> float:
+        return self.moment(1)
 
     @cached_property
     def _knots(self) -> Array:
