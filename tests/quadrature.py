@@ -22,11 +22,13 @@ def expectation(law, function, poles=()):
         if any(a <= low and high <= b for a, b in law.intervals()):
             ends = np.array([low, high])
             inner = ends + [1, -1] * np.minimum(1e-9 * abs(ends) + 1e-60 * (high - low), (high - low) / 4)
+            if not (wide := low < inner[0] < inner[1] < high):  # two poles within rounding of each other
+                inner[:] = low
             slivers = (
                 law.cdf(inner[0]) - law.cdf(low),
                 law.cdf(high) - masses[locations == high].sum() - law.cdf(inner[1]),
             )
-            total = total + function(ends) @ slivers + _integral(integrand, ends, inner)
+            total = total + function(ends) @ slivers + (_integral(integrand, ends, inner) if wide else 0)
     return total
 
 
