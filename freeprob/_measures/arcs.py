@@ -75,7 +75,7 @@ class Arc:
         if not np.any(x < self.high if upper else x > self.low):
             return np.zeros(x.shape)
         outline, misses = self._fitted
-        halves = [np.any(x < self._middle) or not upper, np.any(x > self._middle) or upper]
+        halves = np.array([np.any(x < self._middle) or not upper, np.any(x > self._middle) or upper])
         self._require_mass(misses[halves])  # trouble in the other half does not reach this tail
         return outline.mirrored().mass_below(-x) if upper else outline.mass_below(x)
 

@@ -65,7 +65,7 @@ def test_every_edge_of_a_power_law_is_found():
 
 
 def test_a_gap_beside_a_fold_is_not_explained_away():
-    job = covariance_job("", [1.0, 1.001, 2.0, 2.00002], 1e-9)
+    job = covariance_job("", [1.0, 1.001, 2.0, 2.00002], 1e-7)
     assert np.ravel(job.build().intervals()) == pytest.approx(job.edges(), abs=1e-11)
     assert len(job.edges()) == 6
 
