@@ -295,7 +295,9 @@ class Law(ABC):
         """Independent samples. `rng` is a seed, a NumPy generator or a JAX key, and SciPy calls it `random_state`."""
         if rng is not None and random_state is not None:
             raise TypeError("give rng or random_state, not both: they are two names for one argument")
-        return self.ppf(numpy_generator(random_state if rng is None else rng).random(size))
+        source = random_state if rng is None else rng
+        generator = source if isinstance(source, np.random.RandomState) else numpy_generator(source)
+        return self.ppf(generator.random(size))
 
     @np.errstate(all="ignore")
     def expect(
