@@ -120,6 +120,8 @@ def elementwise(name: str, function: Any, x: Array) -> Array:
 
     if not callable(function):
         raise TypeError(f"{name} must be callable, got {type(function).__name__}")
+    if x.size == 1:  # older NumPy would pass it off as a number, with a warning
+        return elementwise(name, function, x.repeat(2))[:1]
     try:
         values = np.broadcast_to(function(x.copy()), x.shape)
     except (TypeError, ValueError):
