@@ -1,3 +1,4 @@
+from . import algebra as algebra
 from . import ensembles as ensembles
 from . import exact as exact
 from . import models as models

@@ -1,0 +1,58 @@
+"""Each call makes a variable that is free from all others. `name` is how it prints."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freeprob._measures.convert import as_law
+from freeprob._measures.discrete import Discrete
+from freeprob._measures.rounding import nonzero_singular_values, precision_of
+from freeprob._shared.checks import dense, finite, positive, single
+from freeprob.algebra._expression import Expression
+from freeprob.algebra._shapes import of_variable
+from freeprob.algebra._variables import Gaussian, Hermitian, Rotated, Unitary, Variable
+
+_LARGEST_DENOMINATOR = 10**6  # so that 1/3 in float64 counts as a third
+
+
+def hermitian(law: Any, *, name: str | None = None) -> Expression:
+    """OΛOᵀ, where Λ holds the law's quantiles and O is Haar orthogonal. Its size is set by where it stands."""
+    return _expression(Hermitian(name=name, law=as_law(law, "law")))
+
+
+def haar_unitary(*, name: str | None = None) -> Expression:
+    """A uniformly random unitary matrix. Its size is set by where it stands."""
+    return _expression(Unitary(name=name))
+
+
+def gaussian(rows: float = 1, columns: float = 1, *, name: str | None = None) -> Expression:
+    """A matrix of these proportions, whose independent real entries have the variance 1/(sampled columns)."""
+    return _expression(Gaussian(name=name, aspect=_proportion("columns", columns) / _proportion("rows", rows)))
+
+
+def rotated(matrix: ArrayLike, *, name: str | None = None) -> Expression:
+    """U·matrix·V for independent Haar U and V, so that only its proportions and singular values matter."""
+    given = dense("matrix", matrix)
+    entries = finite("matrix", given, allow_complex=True)
+    if entries.ndim != 2 or not entries.size:
+        raise ValueError(f"matrix must be 2-D and not empty, got shape {entries.shape}")
+    rows, columns = entries.shape
+    is_complex = np.iscomplexobj(entries)
+    if is_complex:  # this real matrix has each singular value twice
+        entries = np.block([[entries.real, -entries.imag], [entries.imag, entries.real]])
+    values = nonzero_singular_values(entries, precision_of(np.real(given)))
+    singular = Discrete(np.pad(values, (0, min(entries.shape) - values.size)))
+    kind = complex if is_complex else float
+    return _expression(Rotated(name=name, aspect=Fraction(columns, rows), singular=singular, kind=kind))
+
+
+def _proportion(name: str, value: float) -> Fraction:
+    exact = Fraction(single(name, positive(name, value)))
+    simple = exact.limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if float(simple) == exact else exact
+
+
+def _expression(variable: Variable) -> Expression:
+    return Expression(variable, of_variable(variable))
