@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import freeprob as fp
-from freeprob.algebra._expression import Expression
-from freeprob.algebra._makers import gaussian, haar_unitary, hermitian, rotated
+from freeprob.algebra import Expression, gaussian, haar_unitary, hermitian, rotated
 
 
 class Case(NamedTuple):

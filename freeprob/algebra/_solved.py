@@ -1,5 +1,6 @@
 """The whole law of a Hermitian form, from its pencil, and the checks that it must pass."""
 
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +19,8 @@ from freeprob.algebra._probes import atom_candidates, mass_unit
 from freeprob.algebra._survey import surveyed
 from freeprob.algebra._table import Piece, Table
 
+_MARGINS = 1, 30, 1000
+_MIDDLE = 0.487  # of a run. The exact middle is often a point at which the equations degenerate
 _GROWTH = 2.5  # of a panel's distance to the nearer singular point, from its one end to the other
 _TOLERANCE = 2e-12  # for a panel's last terms, as a share of its density
 _NOISE_ALLOWANCE = 10
@@ -28,9 +31,16 @@ _CHECK_TOLERANCE = 1e-8
 _CHECK_PLACES = np.linspace(0.05, 0.95, 7) + 0.1j  # as shares of the support's width
 
 
-@np.errstate(all="ignore")
 def solved_law(form: Form) -> Law:
-    line = Line(form)
+    """Beside a singular point the equations may or may not be solvable. Later tries keep further off."""
+    for margin in _MARGINS[:-1]:
+        with suppress(ConvergenceError):
+            return _solved(form, Line(form, margin))
+    return _solved(form, Line(form, _MARGINS[-1]))
+
+
+@np.errstate(all="ignore")
+def _solved(form: Form, line: Line) -> Law:
     values = atom_candidates(form)
     candidates = values.real[values.imag == 0] / line.unit
     landmarks = np.union1d(candidates, 0)
@@ -81,7 +91,7 @@ def _body(line: Line, run: Samples, low: float, high: float) -> Piecewise | None
         return trial.excess <= _TOLERANCE * trial.sizes + _NOISE_ALLOWANCE * noise.reshape(trial.x.shape).max(axis=1)
 
     first, last = run.x[[0, -1]]
-    middle = (first + last) / 2
+    middle = first + _MIDDLE * (last - first)
     cuts = np.concatenate([_outwards(low, first, middle), [middle], _outwards(high, last, middle)[::-1]])
     return fit("the density", density, cuts, matches, lambda x: np.spacing(np.abs(x)))
 
