@@ -22,6 +22,7 @@ def plot_plane(
     path: str | PathLike[str] | None,
 ) -> Figure:
     figure, (axes,) = new_figure(1, textwrap.shorten(title, 160))
+    density = np.nan_to_num(density, nan=0, posinf=0)
     if density.any():
         top = 1.25 * np.quantile(density[density > 0], _DARKEST)
         shown = np.ma.masked_equal(density, 0)

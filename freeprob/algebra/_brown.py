@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._shared.checks import Array, finite, frozen, unwrap
-from freeprob.algebra._census import GRID, atoms_among, require_whole
+from freeprob._shared.progress import progress_bar
+from freeprob._shared.roots import ConvergenceError
+from freeprob.algebra._census import Census
+from freeprob.algebra._circles import examined, require_moments
 from freeprob.algebra._form import Form
-from freeprob.algebra._plane import Field, Plane
+from freeprob.algebra._moments import exact_moment
+from freeprob.algebra._plane import Plane
 from freeprob.algebra._probes import atom_candidates, glance, mass_unit
 
 if TYPE_CHECKING:
@@ -18,6 +22,9 @@ if TYPE_CHECKING:
 
 _MARGINS = 0.113, 0.127  # around a probe's numerical range. They differ, so that no grid line meets an axis
 _THINNEST = 1e-3  # side of the box, in the pencil's unit
+_FAR = 10  # norms, beyond which no mass is left
+_CHECKED_MOMENTS = 3
+_MOST_ERROR = 1e-4  # as a share of the density or of 1
 _BISECTIONS = 14
 _PLOT_POINTS = 120
 _PLOT_MARGIN = 0.08
@@ -35,33 +42,43 @@ class BrownMeasure:
     @np.errstate(all="ignore")
     def __init__(self, form: Form, text: str) -> None:
         self._text = text
-        self._shift = form.constant
-        form += Form.of(times=-self._shift)
-        self._plane = Plane(form)
-        unit = self._plane.unit
-        self._reach = 10 * glance(form).norm / unit
-        self._corner, self._diagonal = _box(glance(form).matrix / unit)
-        locations, masses = atoms_among(self._plane, atom_candidates(form) / unit, mass_unit(form))
-        require_whole(self._plane, self._corner, self._diagonal, locations, masses)
-        self._atoms = frozen(locations * unit + self._shift), frozen(masses)
+        centred = form + Form.of(times=-form.constant)
+        self._plane = plane = Plane(centred, form.constant)
+        seen = glance(centred)
+        self._reach = _FAR * seen.norm / plane.unit
+        orders = range(1, 1 + _CHECKED_MOMENTS * centred.is_polynomial())
+        require_moments(plane, self._reach, [1, *(exact_moment(centred * (1 / plane.unit), k) for k in orders)])
+        self._examined = examined(plane, atom_candidates(centred) / plane.unit, mass_unit(centred))
+        with progress_bar("Accounting for the mass", None) as advance:
+            self._crossings = Census(plane, _box(seen.matrix / plane.unit), self._examined, advance).crossings()
 
     def __repr__(self) -> str:
         return f"({self._text}).brown_measure()"
 
     def pdf(self, z: ArrayLike) -> Any:
-        """The mass per unit of area at complex z. It integrates to 1 minus the mass of the atoms."""
-        return unwrap(self._field(z).density / self._plane.unit**2)
+        """The mass per unit of area at complex z. It integrates to 1 minus the mass of the atoms.
+
+        Too close to an atom or a pole, it raises `ConvergenceError`.
+        """
+        z = finite("z", z, allow_complex=True)
+        density, _ = self._density(z)
+        self._refuse_any(z[np.isnan(density)])
+        return unwrap(density)
 
     def contains(self, z: ArrayLike) -> Any:
-        """Whether z lies where the density is positive."""
-        return unwrap(self._field(z).inside)
+        """Whether z lies in the support. A point that is too close to an atom or a pole for `pdf` does."""
+        z = finite("z", z, allow_complex=True)
+        density, singular = self._density(z)
+        self._refuse_any(z[np.isnan(density) & ~singular])
+        return unwrap((density > 0) | singular)
 
     def atoms(self) -> tuple[Array, Array]:
         """The complex locations of the atoms, and their masses."""
-        return self._atoms
+        points, masses, _ = self._examined
+        return self._plane.outer(points[masses > 0]), masses[masses > 0]
 
     def boundary(self) -> Array:
-        """A few hundred complex points on the border of the density's support, in no particular order."""
+        """About a hundred complex points on the border of the density's support, in no particular order."""
         return self._boundary
 
     def plot(self, path: str | PathLike[str] | None = None, *, eigenvalues: ArrayLike | None = None) -> "Figure":
@@ -69,41 +86,44 @@ class BrownMeasure:
         from freeprob._plots.plane import plot_plane
 
         values = finite("eigenvalues", [] if eigenvalues is None else eigenvalues, allow_complex=True).ravel()
-        shown = np.concatenate([self._boundary, self._atoms[0], values])
+        shown = np.concatenate([self._boundary, self.atoms()[0], values])
         margin = _PLOT_MARGIN * (max(np.ptp(shown.real), np.ptp(shown.imag)) or self._plane.unit)
         x, y = (
             np.linspace(part.min() - margin, part.max() + margin, _PLOT_POINTS) for part in (shown.real, shown.imag)
         )
         grid = x + 1j * y[:, None]
-        return plot_plane(self._text, grid, self.pdf(grid), self._boundary, self._atoms, values, path)
+        return plot_plane(self._text, grid, self._density(grid)[0], self._boundary, self.atoms(), values, path)
 
-    def _field(self, z: ArrayLike) -> Field:
-        z = finite("z", z, allow_complex=True)
-        points = (z - self._shift) / self._plane.unit + 0j
-        field = Field(np.zeros(z.shape, complex), np.zeros(z.shape), np.zeros(z.shape, bool))
-        solved = (np.abs(points) < self._reach) & ~np.isin(z, self._atoms[0])
-        for whole, values in zip(field, self._plane.at(points[solved]), strict=True):
-            whole[solved] = values
-        return field
+    @np.errstate(all="ignore")
+    def _density(self, z: Array) -> tuple[Array, Array]:
+        """It is NaN where the solver cannot vouch for it. The second array tells what is near an atom or a pole."""
+        points = self._plane.inner(z)
+        singular = np.array(np.isin(z, self.atoms()[0]))
+        solved = (np.abs(points) < self._reach) & ~singular
+        points = points[solved]
+        value, error, at_pole = self._plane.density(points)
+        near = at_pole | self._examined.covers(points)
+        on_border = ~near & (error <= np.maximum(value, 1))  # where the density jumps
+        is_sharp = on_border | (error <= _MOST_ERROR * np.maximum(value, 1))
+        is_pole = at_pole & np.isin(points, [0, *self._examined.points])
+        density = np.zeros(z.shape)
+        density[solved] = np.select([is_sharp, is_pole], [value, np.inf], np.nan)
+        singular[solved] = near & ~is_sharp
+        return density / self._plane.unit**2, singular
+
+    def _refuse_any(self, unsolved: Array) -> None:
+        if unsolved.size:
+            raise ConvergenceError(f"{unsolved[0]:.6g} is too near a singular point of {self!r} for float64")
 
     @cached_property
     def _boundary(self) -> Array:
-        shares = np.linspace(0, 1, 2 * GRID + 1)
-        grid = self._corner + shares * self._diagonal.real + 1j * shares[:, None] * self._diagonal.imag
-        inside = self._plane.at(grid.ravel()).inside.reshape(grid.shape)
-        pairs = []
-        for turns in range(4):
-            points = np.rot90(grid, turns)
-            within = np.rot90(inside, turns)
-            leaves = within[:-1] & ~within[1:]
-            pairs.append([points[:-1][leaves], points[1:][leaves]])
-        inner, outer = np.concatenate(pairs, axis=1)
+        inner, outer = self._crossings.T
         for _ in range(_BISECTIONS):
             middle = (inner + outer) / 2
             within = self._plane.at(middle).inside
             inner = np.where(within, middle, inner)
             outer = np.where(within, outer, middle)
-        return frozen((inner + outer) / 2 * self._plane.unit + self._shift)
+        return frozen(self._plane.outer((inner + outer) / 2))
 
 
 def _box(matrix: Array) -> tuple[complex, complex]:

@@ -1,74 +1,150 @@
-"""Accounting for all of a Brown measure's mass. The mass within a contour is ∮ G dλ/2πi."""
+"""Accounting for all of a Brown measure's mass, so that no part without a density goes unnoticed.
 
-from fractions import Fraction
+The mass within a contour is ∮ G dλ/2πi. G jumps across a curve that has mass, and is continuous elsewhere.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from freeprob._shared.checks import Array
 from freeprob._shared.roots import ConvergenceError
-from freeprob.algebra._plane import Plane
+from freeprob.algebra._circles import Examined
+from freeprob.algebra._plane import Field, Plane
 
-GRID = 32  # cells along each side of the box
-_RADII = 0.04 / 3 ** np.arange(4)  # of the circles around a possible atom
-_CIRCLE = np.exp(2j * np.pi * (np.arange(12) + 0.3) / 12)
-_ATOM_TOLERANCE = 1e-4
-_CLEAR = 0.1  # of the way between two possible masses: an error that cannot confuse them
+_GRID = 40  # cells along each side of the box
 _CORNERS = np.array([0, 1, 1 + 1j, 1j])  # anticlockwise
-_CELL_TOLERANCE = 5e-5  # by which a cell's density may miss its mass
-_DEEPEST = 16
+_JUMP = 1e-3  # as a share of G or of 1: the least that counts. A circle with that share of the mass causes it
+_HALVINGS = 20  # of a side, after which a rise in G is a jump
+_SCOUTS = 4  # the roughest sides are followed first, so that a curve is refused soon
+_SLACK = 1.5  # the factor by which a cell's mean density may lie beyond the densities on its sides,
+_MASS_TOLERANCE = 1e-4  # and the mass that it may hold beyond that
+_DEEPEST = 14
 _MOST_CELLS = 4000  # in one round
-_MASS_TOLERANCE = 5e-3
 
 
-def atoms_among(plane: Plane, candidates: Array, mass_unit: Fraction | None) -> tuple[Array, Array]:
-    """The mass in a small circle is the atom's plus a power of the radius, which Aitken's rule removes."""
-    apart = np.abs(candidates[:, None] - candidates) + np.eye(candidates.size)
-    offsets = apart.min(axis=1, initial=1)[:, None, None] * _RADII[:, None] * _CIRCLE
-    field = plane.at((candidates[:, None, None] + offsets).ravel()).cauchy.reshape(offsets.shape)
-    masses = np.array([_limit(within, mass_unit) for within in (field * offsets).real.mean(axis=2)])
-    return candidates[masses > 0], masses[masses > 0]
+class _Segments(NamedTuple):
+    """A row for each, with a column for each end."""
+
+    places: Array
+    field: Field
+
+    def only(self, chosen: Array) -> "_Segments":
+        return _Segments(self.places[chosen], Field(*(values[chosen] for values in self.field)))
 
 
-def _limit(within: Array, mass_unit: Fraction | None) -> float:
-    """A mass that is in doubt is left out. It then shows as missing."""
-    steps = np.diff(within)
-    ratios = np.clip(np.nan_to_num(steps[1:] / steps[:-1]), 0, 0.9)
-    coarse, fine = within[2:] + steps[1:] * ratios / (1 - ratios)
-    error = abs(fine - coarse) + _ATOM_TOLERANCE / 10
-    if mass_unit and max(error, abs(fine - round(fine / mass_unit) * mass_unit)) <= _CLEAR * mass_unit:
-        return float(round(fine / mass_unit) * mass_unit)
-    return float(fine) if error <= _ATOM_TOLERANCE < fine else 0.0
+class Census:
+    """Places are counted in cells from the box's corner. Their halves are exact, so neighbours share their solves."""
 
+    def __init__(
+        self, plane: Plane, box: tuple[complex, complex], examined: Examined, advance: Callable[[float], None]
+    ) -> None:
+        corner, diagonal = box
+        self._plane = plane
+        self._corner = corner
+        self._cell = diagonal / _GRID
+        self._examined = examined
+        self._advance = advance
+        self._crossings: list[Array] = []
 
-def require_whole(plane: Plane, corner: complex, diagonal: complex, locations: Array, masses: Array) -> None:
-    """Cells are quartered until the density explains their mass. On a curve with mass, it never does."""
-    size = diagonal / GRID
-    cells = corner + _stretched(np.add.outer(np.arange(GRID), 1j * np.arange(GRID)).ravel(), size)
-    total = masses.sum()
-    for depth in range(_DEEPEST):
-        vertices = cells[:, None] + _stretched(_CORNERS, size)
-        lattice = _stretched(vertices - corner, complex(1 / size.real, 1 / size.imag)).round()
-        _, first, index = np.unique(lattice.ravel(), return_index=True, return_inverse=True)
-        points = vertices.ravel()[first]
-        field = plane.at(points)
-        cauchy = (field.cauchy - 1 / (points[:, None] - locations) @ masses)[index].reshape(vertices.shape)
-        sides = np.roll(vertices, -1, axis=1) - vertices
-        held = ((cauchy + np.roll(cauchy, -1, axis=1)) * sides).sum(axis=1).imag / (4 * np.pi)
-        explained = field.density[index].reshape(vertices.shape).mean(axis=1) * size.real * size.imag
-        open_ = np.abs(held - explained) > _CELL_TOLERANCE
-        last = depth == _DEEPEST - 1 or 4 * open_.sum() > _MOST_CELLS
-        # In the first cells a small miss is the rule's own bias. In later ones it may be a curve's share.
-        total += (explained if depth else held)[~open_].sum() + explained[last & open_].sum()
-        if last or not open_.any():
-            break
-        size /= 2
-        cells = (cells[open_, None] + _stretched(_CORNERS, size)).ravel()
-    if not abs(total - 1) <= _MASS_TOLERANCE:
-        raise ConvergenceError(
-            f"its density and atoms hold {total:.1%} of the mass. The rest lies on curves, as a unitary's circle does, "
-            "or in parts too thin to resolve; sample(d) shows where"
+    def crossings(self) -> Array:
+        """Rows of a point in the support and one outside it. Cells are quartered until the density explains them."""
+        cells = np.add.outer(np.arange(_GRID), 1j * np.arange(_GRID)).ravel()
+        for depth in range(_DEEPEST):
+            size = 0.5**depth
+            held, explained = self._account(cells, size)
+            if not depth and abs(missing := 1 - self._examined.masses.sum() - held.sum()) > _MASS_TOLERANCE:
+                raise ConvergenceError(f"a mass of {missing:.2g} lies outside the region that was searched")
+            known = self._examined.covers(self._points(cells), margin=size * abs(self._cell))
+            cells = cells[~explained & ~known]
+            if not cells.size:
+                return self._points(np.unique(np.concatenate(self._crossings), axis=0))
+            if 4 * cells.size > _MOST_CELLS:
+                break
+            cells = (cells[:, None] + size / 2 * _CORNERS).ravel()
+        self._refuse(cells[0])
+
+    def _account(self, cells: Array, size: float) -> tuple[Array, Array]:
+        """Each cell's mass apart from atoms, and whether the density on its sides explains that."""
+        ends = np.column_stack([_CORNERS, np.roll(_CORNERS, -1)])
+        places = (cells[:, None, None] + size * ends).reshape(-1, 2)
+        sides = _Segments(places, self._field(places))
+        self._note_crossings(sides)
+        self._densest(sides.only(np.argsort(-self._roughness(sides))[:_SCOUTS]))
+        most = self._densest(sides).reshape(-1, 4).max(axis=1)
+        least = sides.field.density.reshape(-1, 8).min(axis=1)
+
+        step, slopes = self._along(sides)
+        integrals = step * (sides.field.cauchy.mean(axis=1) - np.diff(slopes)[:, 0] / 12)
+        held = integrals.reshape(-1, 4).sum(axis=1).imag / (2 * np.pi)
+        area = size**2 * self._cell.real * self._cell.imag
+        excess = np.maximum(held - _SLACK * most * area, least * area / _SLACK - held)
+        return held, ~(excess > _MASS_TOLERANCE)
+
+    def _densest(self, segments: _Segments) -> Array:
+        """The largest density that is met on each, while it is halved until G has no jump left on it."""
+        densest = segments.field.density.max(axis=1)
+        owners = np.arange(densest.size)
+        for _ in range(_HALVINGS):
+            rough = self._roughness(segments) > _JUMP
+            if not rough.any():
+                return densest
+            if rough.sum() > 4 * _MOST_CELLS:
+                break
+            segments = self._halved(segments.only(rough))
+            owners = owners[rough].repeat(2)
+            np.maximum.at(densest, owners, segments.field.density.max(axis=1))
+        self._refuse(segments.places[self._roughness(segments).argmax(), 0])
+
+    def _halved(self, segments: _Segments) -> _Segments:
+        def split(ends: Array, middle: Array) -> Array:
+            return np.column_stack([ends[:, 0], middle, middle, ends[:, 1]]).reshape(-1, 2)
+
+        middles = segments.places.mean(axis=1)
+        halves = _Segments(split(segments.places, middles), Field(*map(split, segments.field, self._field(middles))))
+        unnoticed = np.equal(*segments.field.inside.T)
+        self._note_crossings(halves.only(unnoticed.repeat(2)))
+        return halves
+
+    def _roughness(self, segments: _Segments) -> Array:
+        """The part of G's rise that its slopes do not explain."""
+        g = segments.field.cauchy
+        miss = np.diff(g)[:, 0] - self._along(segments)[1].mean(axis=1)
+        return np.nan_to_num(np.abs(miss) / np.maximum(np.abs(g).max(axis=1), 1))
+
+    def _along(self, segments: _Segments) -> tuple[Array, Array]:
+        """Each one's step in the plane, and G's slopes along it."""
+        step = np.diff(self._points(segments.places))
+        return step[:, 0], segments.field.slope * step + np.pi * segments.field.density * step.conj()
+
+    def _note_crossings(self, segments: _Segments) -> None:
+        inside = segments.field.inside
+        ordered = np.where(inside[:, :1], segments.places, segments.places[:, ::-1])
+        self._crossings.append(ordered[np.not_equal(*inside.T)])
+
+    def _field(self, places: Array) -> Field:
+        """Without the atoms' part. It is NaN where the solver fails within a circle that was examined."""
+        distinct, index = np.unique(places, return_inverse=True)
+        points = self._points(distinct)
+        field = self._plane.at(points)
+        self._advance(points.size)
+        blurred = ~(field.blur <= _JUMP)
+        if (unexplained := blurred & ~self._examined.covers(points)).any():
+            self._refuse(distinct[unexplained][0])
+        poles = 1 / (points[:, None] - self._examined.points)
+        field = field._replace(
+            cauchy=np.where(blurred, np.nan, field.cauchy - poles @ self._examined.masses),
+            slope=field.slope + poles**2 @ self._examined.masses,
+            inside=field.inside & ~blurred,
         )
+        return Field(*(values[index].reshape(places.shape) for values in field))
 
+    def _points(self, places: Array) -> Array:
+        return self._corner + places.real * self._cell.real + 1j * places.imag * self._cell.imag
 
-def _stretched(points: Array, size: complex) -> Array:
-    return points.real * size.real + 1j * points.imag * size.imag
+    def _refuse(self, place: Array) -> NoReturn:
+        raise ConvergenceError(
+            f"its mass near {self._plane.shown(self._points(place))} has no density that the solver can resolve. It "
+            "lies on a curve, as a unitary's does, or in too thin a part; sample(d) shows its eigenvalues"
+        )

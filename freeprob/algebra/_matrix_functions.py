@@ -36,9 +36,12 @@ class SelfEnergy:
         """For rows of eigenvalues: the values, and a flattened row of all divided differences."""
         if below is not None:
             y = np.where((np.abs(y.imag) <= _ON_AXIS * np.abs(y)) & (below != (y.imag < 0)), y.conj(), y)
-        values = self._series(y)
-        slopes = self._series.deriv()(y)
-        if np.any(far := np.abs(y) > self._reach):
+        values, slopes = np.empty((2, *y.shape), complex)
+        far = np.abs(y) > self._reach
+        if not far.all():
+            values[~far] = self._series(y[~far])
+            slopes[~far] = self._series.deriv()(y[~far])
+        if far.any():
             w = 1 / y[far]
             g, dg, h, dh = self._law._reflected(w)
             values[far] = h / g
