@@ -12,7 +12,10 @@ from freeprob.algebra import Expression, gaussian, haar_unitary, hermitian, rota
 class Case(NamedTuple):
     expression: Expression
     span: tuple[float, float]  # a little wider than the support
-    pdf: Callable
+    pdf: Callable | None  # without one, POISSON_MOMENTS are the reference
+
+
+POISSON_MOMENTS = [2, 14, 120, 1182, 12586]
 
 
 def semicircles(count):
@@ -64,6 +67,7 @@ def line_cases():
     golden = (1 + 5**0.5) / 2
     square = fp.MarchenkoPastur(1)
     signal = rotated(np.eye(2, 4) * [0, 2, 0, 0])
+    c, e = (hermitian(fp.FreePoisson(1)) for _ in range(2))
     cubic = density_of_cubic(lambda x: [x, 1, -x, 1])
     return {
         "anticommutator": Case(a @ b + b @ a, (-3.5, 3.5), cubic),
@@ -75,6 +79,7 @@ def line_cases():
             fp.free_multiply(fp.Semicircle(), (fp.Semicircle() + 4) ** -2).pdf,
         ),
         "projections": Case(p @ q + q @ p, (-0.4, 2.1), anticommutator_of_projections(0.7, 0.6)),
+        "free Poisson": Case(c @ e + e @ c, (-1.2, 15), None),
         "three unitaries": Case(
             gram(haar_unitary() + haar_unitary() + haar_unitary()), (-0.2, 8.5), (fp.KestenMcKay(3) ** 2).pdf
         ),
@@ -85,6 +90,16 @@ def line_cases():
             fp.free_multiply(fp.MarchenkoPastur(0.5), fp.MarchenkoPastur(0.25)).pdf,
         ),
     }
+
+
+def points_of(case, count=1000):
+    """They are off the round numbers, at which edges and atoms lie."""
+    return np.linspace(*case.span, count) + 1e-4 * 2**0.5
+
+
+def density_error(found, expected):
+    """Relative where the density exceeds 1."""
+    return float((np.abs(found - expected) / np.maximum(expected, 1)).max())
 
 
 class PlaneCase(NamedTuple):

@@ -9,6 +9,7 @@ from freeprob._shared.progress import progress_bar
 from freeprob._shared.roots import ConvergenceError
 from freeprob.algebra._newton import Solution, batches, by_part, corrected, resolvent, spread_out, surroundings
 from freeprob.algebra._pencil import Pencil
+from freeprob.algebra._stacks import largest
 
 _FINAL = 1e-12  # the correction at which a point is solved,
 _ON_THE_WAY = 1e-5  # and that at which it is a good start for the next
@@ -20,7 +21,7 @@ _MOST_LEGS = 150
 _DAMPINGS = 16, 1e-9  # the first, and the last before 0
 _HEIGHT = 1e-13  # as a share of x, at which a point of the axis is solved. A tangent step does the rest
 _LEAST_HEIGHT = 1e-30
-_STRIDE = 4  # every so many points are solved first, and start their neighbours
+_STRIDE = 6  # every so many points are solved first, and start their neighbours
 _FEWEST_TO_THIN = 32
 _ENTRIES_AT_ONCE = 2**22  # of solutions, which bounds the memory
 
@@ -35,7 +36,7 @@ def summit(pencil: Pencil, z: Array) -> Solution:
         if found.solved.all() and not damping:
             return found
         if found.solved.all():
-            ratio = min(damping / reached, 0.5) ** 2 if np.isfinite(reached) else _FIRST_RATIO
+            ratio = min(damping / reached, 0.5) ** 2  # the first try is to let go at once
             s = found.s
             reached = damping
             damping = damping * ratio if damping > _DAMPINGS[1] else 0
@@ -88,13 +89,20 @@ class Solver:
         known = list(self._memory)
         order = np.argsort(z.real)
         result = Solution.blank(self.pencil, z[:, None])
+        levels = _coarse_to_fine(order)
+        put_off = order[:0]
         with progress_bar("Solving", z.size) as advance:
-            for chosen in _coarse_to_fine(order):
+            for level in levels:
+                chosen = np.append(level, put_off)
+                # A few hard points cost as much as hundreds of easy ones, so the middle levels pass theirs on.
+                insist = level is levels[0] or level is levels[-1]
                 memory = Solution.joined(known)
                 for batch in batches(self.pencil, chosen.size):
-                    result.put(chosen[batch], self._from(memory, z[chosen[batch]], known))
-                    advance(chosen[batch].size)
+                    found = self._from(memory, z[chosen[batch]], known, insist)
+                    result.put(chosen[batch], found)
+                    advance(found.solved.sum())
                 known.append(result.only(chosen[result.solved[chosen]]))
+                put_off = chosen[~result.solved[chosen]]
         if remember:
             self._memory[:] = [Solution.joined(known)]
         return result
@@ -104,13 +112,16 @@ class Solver:
         size = min(2048, _ENTRIES_AT_ONCE // self.pencil.unknowns)
         return [slice(start, start + size) for start in range(0, points, size)]
 
-    def _from(self, memory: Solution, z: Array, trail: list[Solution]) -> Solution:
-        """In one step from the nearest point, or else from the nearest that is well above."""
+    def _from(self, memory: Solution, z: Array, trail: list[Solution], insist: bool) -> Solution:
+        """In one step from the nearest points, or else from the nearest that is well above."""
         offsets = memory.z[:, 0] - z[:, None]
         squares = offsets.real**2 + offsets.imag**2
         z = z[:, None]
-        result = corrected(self.pencil, z, memory.only(squares.argmin(axis=1)).predicted(z), _FINAL)
-        if (rest := np.flatnonzero(~result.solved)).size:
+        nearest = squares.argmin(axis=1)
+        second = np.where(np.arange(len(memory.z)) == nearest[:, None], np.inf, squares).argmin(axis=1)
+        guess = _interpolated(memory.only(nearest), memory.only(second), z)
+        result = corrected(self.pencil, z, guess, _FINAL)
+        if insist and (rest := np.flatnonzero(~result.solved)).size:
             above = offsets[rest].imag >= np.abs(offsets[rest].real) / 2
             starts = np.where(above, squares[rest], np.inf).argmin(axis=1)
             result.put(rest, followed(self.pencil, memory.only(starts), z[rest], trail))
@@ -135,6 +146,16 @@ class Solver:
             matrix = np.block([[outer[:, own[:, None], own], tie], [tie.mT, inner[:, states[:, None], states]]])
             total += size * np.abs(np.angle(np.linalg.eigvals(matrix))).sum(axis=1)
         return total
+
+
+def _interpolated(near: Solution, far: Solution, z: Array) -> Array:
+    """Hermite's cubic where z lies between the two and their slopes are alike, and else the nearer one's tangent."""
+    width = far.z - near.z
+    t = (z - near.z) / width
+    miss = far.s - near.predicted(far.z)
+    turn = (far.ds - near.ds)[:, :, 0] * width
+    is_smooth = (np.abs(1 - t[:, 0]) < 1) & (largest(turn) < largest(near.ds[:, :, 0] * width))
+    return near.predicted(z) + np.where(is_smooth[:, None], t**2 * ((3 - 2 * t) * miss + (t - 1) * turn), 0)
 
 
 def _coarse_to_fine(order: Array) -> list[Array]:

@@ -42,7 +42,7 @@ class Line:
     """Points are 1-D, and in units of `unit`. Samples must be `margin` times as clean as is just usable."""
 
     def __init__(self, form: Form, margin: float = 1) -> None:
-        self._margin = margin
+        self.margin = margin
         pencil = of_hermitian(form)
         self.unit = pencil.unit
         self.radius = glance(form).norm / pencil.unit
@@ -62,7 +62,7 @@ class Line:
         g, noise = _carried(found, x)
         cdf_noise = CDF_NOISE + _CDF_NOISE_RATIO * np.maximum(found.blur, EPS) * np.abs(found.s).max(axis=1)
         allowed = _LEGIBLE * np.maximum(np.abs(g), 1)
-        legible = np.maximum(noise / allowed, cdf_noise / _MOST_CDF_NOISE) <= 1 / self._margin
+        legible = np.maximum(noise / allowed, cdf_noise / _MOST_CDF_NOISE) <= 1 / self.margin
         inside = -g.imag > _ABOVE_NOISE * noise
         cdf = np.full(x.size, np.nan)
         if legible.any():

@@ -72,6 +72,8 @@ class Eigensystem(NamedTuple):
 
     @staticmethod
     def of(matrices: Array) -> "Eigensystem":
+        if matrices.shape[-1] == 1:
+            return Eigensystem(values=matrices[:, 0], right=np.ones_like(matrices), left=np.ones_like(matrices))
         finite = np.isfinite(matrices).all(axis=(1, 2), keepdims=True)
         values, right = np.linalg.eig(np.where(finite, matrices, 0))
         return Eigensystem(values=values, right=right, left=np.where(finite, inverse(right), np.nan))

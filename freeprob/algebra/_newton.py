@@ -84,10 +84,10 @@ def spread_out(pencil: Pencil, corner: Array | float, s: Array) -> Array:
 def resolvent(pencil: Pencil, z: Array, s: Array, damping: float = 0) -> Array:
     """𝒢, with −i·damping added to S."""
     k = pencil.corner
-    on_states = np.diag(np.arange(len(pencil.matrix)) >= k)
-    system = on_states - pencil.matrix @ (spread_out(pencil, np.eye(k).ravel(), s) - 1j * damping * on_states)
+    inner = spread_out(pencil, np.eye(k).ravel(), s) - 1j * damping * pencil.on_states
+    system = pencil.on_states - pencil.matrix @ inner
     system[:, :k, :k] += z.reshape(-1, k, k)
-    return solve(system, np.where(on_states.diagonal(), pencil.matrix, np.eye(len(on_states))))
+    return solve(system, pencil.sources)
 
 
 class Surroundings(NamedTuple):
@@ -114,8 +114,7 @@ def surroundings(part: Part, full: Array, s: Array) -> Surroundings:
 
 
 def by_part(pencil: Pencil, s: Array) -> list[tuple[Part, Array]]:
-    ends = np.cumsum([part.states.size * part.signs.size for part in pencil.parts])
-    return list(zip(pencil.parts, np.split(s, ends[:-1], axis=1), strict=True))
+    return [(part, s[:, places]) for part, places in zip(pencil.parts, pencil.places, strict=True)]
 
 
 def _sandwiched(pencil: Pencil, left: Array, right: Array) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,21 @@ class Pencil:
     @cached_property
     def unknowns(self) -> int:
         return self.entries[0].size - self.corner**2
+
+    @cached_property
+    def places(self) -> list[slice]:
+        """Of each part's unknowns."""
+        counts = [part.states.size * part.signs.size for part in self.parts]
+        return [slice(start, stop) for start, stop in pairwise(accumulate(counts, initial=0))]
+
+    @cached_property
+    def on_states(self) -> Array:
+        return np.diag(np.arange(len(self.matrix)) >= self.corner)
+
+    @cached_property
+    def sources(self) -> Array:
+        """[[1, B*], [0, H]]."""
+        return np.where(self.on_states.diagonal(), self.matrix, np.eye(len(self.matrix)))
 
     @cached_property
     def sizes(self) -> Array:

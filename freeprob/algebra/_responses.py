@@ -8,6 +8,7 @@ equations have only one solution there.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -165,6 +166,7 @@ def _partial_fractions(law: Law) -> tuple[Array, Array]:
     return poles, (np.sqrt(masses) * locations @ others @ vectors) ** 2
 
 
+@lru_cache(maxsize=64)
 def _exchange(size: int, first: float, second: float) -> Array:
     return np.kron([[0, first], [second, 0]], np.eye(size))
 
@@ -204,7 +206,7 @@ class _Rectangular(Response):
         rows = (system.right * row_values[:, None]) @ system.left
         columns = (system.right * column_values[:, None]) @ system.left
 
-        of_product = np.block([between(system.left, before), between(after, system.right)])
+        of_product = np.concatenate([between(system.left, before), between(after, system.right)], axis=2)
         outer = [between(before, system.left) * row_differences, between(system.right, after) * column_differences]
         derivative = np.concatenate(outer, axis=1) @ of_product
         half = derivative.shape[1] // 2

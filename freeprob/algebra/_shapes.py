@@ -43,8 +43,8 @@ def of_binary(node: Binary, left: Shape, right: Shape) -> Shape:
     for variable, rows in right_rows.items():
         if (ratio := rows / left.rows_of.get(variable, rows)) != 1:
             raise ValueError(
-                f"the shapes in {quoted(node)} do not fit: {quoted(variable, node)} would be {ratio} times as large in "
-                f"{quoted(node.right, node)} as in {quoted(node.left, node)}; is a .H missing?"
+                f"the shapes in {quoted(node)} do not fit: {quoted(variable, node)} would have to be {ratio} times as "
+                f"large on the right of {node.operator} as on its left; is a .H missing?"
             )
     return _limited(
         Shape(

@@ -18,7 +18,8 @@ def solve(matrices: Array, right: Array) -> Array:
 
 
 def inverse(matrices: Array) -> Array:
-    return solve(matrices, np.eye(matrices.shape[-1]))
+    size = matrices.shape[-1]
+    return 1 / matrices if size == 1 else solve(matrices, np.eye(size))
 
 
 def between(left: Array, right: Array) -> Array:

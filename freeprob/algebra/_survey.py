@@ -15,6 +15,7 @@ _OFF_CENTRE = 0.0123  # keeps the first points away from round numbers
 _PARTS = 6  # into which an open cell is cut
 _SMOOTH_MASS = 1e-3  # the share of a cell's mass by which a cubic may miss it,
 _SMOOTH_RISE = 0.02  # and the share of its density by which the slopes may miss the rise
+_FAINTEST_KINK = 1e-6  # as a share of the density
 _NARROW = 1e-9  # as a share of x or of 1: a cell that places its singular point well enough
 _RESOLVED = 1e-11  # as a share of x: what the solver's own height above the axis allows
 _SAME_POINT = 10  # such widths
@@ -39,7 +40,7 @@ def surveyed(line: Line, landmarks: Array) -> Survey:
         raise ConvergenceError("its equations could not be solved even far from the spectrum")
     with progress_bar("Finding edges and atoms", None) as advance:
         for _ in range(_MOST_ROUNDS):
-            open_ = np.flatnonzero(~_settled(samples, landmarks))
+            open_ = np.flatnonzero(~_settled(samples, landmarks) | (_kinked(samples) & (line.margin > 1)))
             paths = [path for k in open_ for path in _paths(samples.x[k], samples.x[k + 1], landmarks)]
             paths = [_up_to_illegible(path, illegible) for path in paths]
             if not any(path.size for path in paths):
@@ -82,6 +83,15 @@ def _settled(samples: Samples, landmarks: Array) -> Array:
     may_hold_atom = np.searchsorted(landmarks, right.x) > np.searchsorted(landmarks, left.x)
     same_mass = np.abs(cubic - mass) <= mass_noise + np.where(may_hold_atom, 0, _SMOOTH_MASS * mass)
     return empty | ((least > 0) & same_mass & (np.abs(rise) <= _SMOOTH_RISE * least))
+
+
+def _kinked(samples: Samples) -> Array:
+    """An edge on top of other density passes for smooth. A fit usually copes with it, so only later tries look."""
+    left = samples.only(slice(-1))
+    right = samples.only(slice(1, None))
+    turn = np.abs(right.slope - left.slope)
+    faintest = _FAINTEST_KINK * np.maximum(left.density, right.density) + 100 * (left.noise + right.noise)
+    return (turn > np.maximum(np.abs(left.slope), np.abs(right.slope)) / 2) & (turn * np.diff(samples.x) > faintest)
 
 
 def _paths(low: float, high: float, landmarks: Array) -> list[Array]:
