@@ -151,7 +151,10 @@ class Law(ABC):
         if np.iscomplexobj(scale) or np.iscomplexobj(shift):
             raise TypeError("a law lies on the real line, so it takes arithmetic with real numbers only")
         if not (isinstance(scale, Real) and isinstance(shift, Real)):
-            raise TypeError("a law takes arithmetic with numbers only; for two laws, use free_add or free_multiply")
+            raise TypeError(
+                "a law takes arithmetic with numbers only; for two laws, use free_add or free_multiply, and beside a "
+                "variable, use algebra.hermitian(law)"
+            )
         a, b = float(finite("the factor", scale)), float(finite("the shift", shift))
         if (a, b) == (1, 0):
             return self

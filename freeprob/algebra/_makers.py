@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete
+from freeprob._measures.law import Law
 from freeprob._measures.rounding import nonzero_singular_values, precision_of
 from freeprob._shared.checks import dense, finite, positive, single
 from freeprob.algebra._expression import Expression
@@ -18,22 +19,49 @@ _LARGEST_DENOMINATOR = 10**6  # so that 1/3 in float64 counts as a third
 
 
 def hermitian(law: Any, *, name: str | None = None) -> Expression:
-    """OΛOᵀ, where Λ holds the law's quantiles and O is Haar orthogonal. Its size is set by where it stands."""
+    """OΛOᵀ, where Λ holds the law's quantiles and O is Haar orthogonal. Its size is set by where it stands.
+
+    >>> hermitian([1, 3], name="c").law().mean()
+    2.0
+    """
+    _refuse_expression("hermitian", law)
+    if np.ndim(law) == 2:
+        raise ValueError("hermitian takes a law or eigenvalues, got a matrix; pass its np.linalg.eigvalsh(matrix)")
     return _expression(Hermitian(name=name, law=as_law(law, "law")))
 
 
 def haar_unitary(*, name: str | None = None) -> Expression:
-    """A uniformly random unitary matrix. Its size is set by where it stands."""
+    """A uniformly random unitary matrix. Its size is set by where it stands.
+
+    >>> u = haar_unitary()
+    >>> (u + u.H).moment(4)
+    6.0
+    """
     return _expression(Unitary(name=name))
 
 
 def gaussian(rows: float = 1, columns: float = 1, *, name: str | None = None) -> Expression:
-    """A matrix of these proportions, whose independent real entries have the variance 1/(sampled columns)."""
+    """A matrix of these proportions, whose independent real entries have the variance 1/(sampled columns).
+
+    So x @ x.H has the law `MarchenkoPastur(rows/columns)`.
+
+    >>> gaussian(1, 2).sample(3).shape
+    (3, 6)
+    """
     return _expression(Gaussian(name=name, aspect=_proportion("columns", columns) / _proportion("rows", rows)))
 
 
 def rotated(matrix: ArrayLike, *, name: str | None = None) -> Expression:
-    """U·matrix·V for independent Haar U and V, so that only its proportions and singular values matter."""
+    """U·matrix·V for independent Haar U and V, so that only its proportions and singular values matter.
+
+    At another size than its own, each singular value keeps its share.
+
+    >>> rotated([[3, 0, 0], [0, 4, 0]]).singular_values().atoms()
+    (array([3., 4.]), array([0.5, 0.5]))
+    """
+    _refuse_expression("rotated", matrix)
+    if isinstance(matrix, Law):
+        raise TypeError("rotated takes a matrix; for a law of singular values, write hermitian(law) @ haar_unitary()")
     given = dense("matrix", matrix)
     entries = finite("matrix", given, allow_complex=True)
     if entries.ndim != 2 or not entries.size:
@@ -46,6 +74,11 @@ def rotated(matrix: ArrayLike, *, name: str | None = None) -> Expression:
     singular = Discrete(np.pad(values, (0, min(entries.shape) - values.size)))
     kind = complex if is_complex else float
     return _expression(Rotated(name=name, aspect=Fraction(columns, rows), singular=singular, kind=kind))
+
+
+def _refuse_expression(maker: str, value: Any) -> None:
+    if isinstance(value, Expression):
+        raise TypeError(f"{maker} makes a new variable, but `{value!r}` is already an expression")
 
 
 def _proportion(name: str, value: float) -> Fraction:
