@@ -124,7 +124,7 @@ def ring(count):
 
 
 def alternating(length):
-    """(x + x*y + xy*x + …), times its adjoint."""
+    """y + x*y* + y*xy + …, times its adjoint."""
     x, y = algebra.gaussian(), algebra.gaussian()
     letters = [x, y, x.H, y.H] * length
     return gram(reduce(add, (reduce(matmul, letters[k : 2 * k]) for k in range(1, length + 1))))

@@ -16,12 +16,11 @@ from freeprob._shared.seeds import numpy_generator
 from freeprob.algebra import _shapes
 from freeprob.algebra._brown import BrownMeasure
 from freeprob.algebra._form import Form, form_of
-from freeprob.algebra._laws import law_of, singular_values_of
+from freeprob.algebra._laws import law_of, named_law
 from freeprob.algebra._moments import exact_moment
 from freeprob.algebra._probes import glance, is_hermitian
 from freeprob.algebra._sampling import sample
 from freeprob.algebra._shapes import Shape
-from freeprob.algebra._table import Table
 from freeprob.algebra._tree import Binary, Node, Power, Unary, inverted, nodes, quoted, text
 
 
@@ -106,8 +105,7 @@ class Expression:
         if not is_hermitian(self._bounded_form):
             raise ValueError(f"law() needs a Hermitian expression, but {quoted(self._node)} is not one{remedy}")
         with _blamed(self._node):
-            law = law_of(self._bounded_form)
-        return law._named(f"({self!r}).law()") if isinstance(law, Table) else law
+            return named_law(self._bounded_form, f"({self!r}).law()")
 
     def singular_values(self) -> Law:
         """The limit law of the singular values. There are as many as the shorter side has entries, as in NumPy.
@@ -116,9 +114,12 @@ class Expression:
         >>> [round(edge, 12) for edge in algebra.gaussian(1, 4).singular_values().support()]
         [0.5, 1.5]
         """
+        if self._is_hermitian():
+            return abs(self.law())
         form = self._bounded_form
+        gram = form @ form.adjoint() if self._shape.columns > 1 else form.adjoint() @ form
         with _blamed(self._node):
-            return singular_values_of(form, is_square=self._shape.columns == 1, is_wide=self._shape.columns > 1)
+            return named_law(gram, f"({self!r}).singular_values() ** 2") ** 0.5
 
     def brown_measure(self) -> BrownMeasure:
         """The limit of a square expression's eigenvalues in the plane.
@@ -155,9 +156,12 @@ class Expression:
         >>> fp.simulate((a @ x).model(), d=20, trials=4).eigenvalues.shape
         (4, 20)
         """
-        if self._shape.columns == 1 and is_hermitian(self._bounded_form):
+        if self._is_hermitian():
             return Model(self.law(), self._sampled_eigenvalues, name=repr(self))
         return Model(self.singular_values(), self._sampled_singular_values, name=f"the singular values of {self!r}")
+
+    def _is_hermitian(self) -> bool:
+        return self._shape.columns == 1 and is_hermitian(self._bounded_form)
 
     def _sampled_eigenvalues(self, rng: np.random.Generator, d: int) -> Array:
         return np.linalg.eigvalsh(self._trial(rng, d))

@@ -12,6 +12,7 @@ from freeprob._measures.mixture import mixture
 from freeprob.algebra._form import Form, Inverse, Letter, Word, adjoint_of
 from freeprob.algebra._probes import glance, is_hermitian
 from freeprob.algebra._solved import solved_law
+from freeprob.algebra._table import Table
 from freeprob.algebra._variables import BiInvariant, Hermitian
 
 
@@ -20,11 +21,10 @@ def law_of(form: Form) -> Law:
     return _scalar(form) or _pointwise(form, law_of) or solved_law(form)
 
 
-def singular_values_of(form: Form, is_square: bool, is_wide: bool) -> Law:
-    if is_square and is_hermitian(form):
-        return abs(law_of(form))
-    gram = law_of(form @ form.adjoint() if is_wide else form.adjoint() @ form)
-    return gram**0.5
+def named_law(form: Form, text: str) -> Law:
+    """The scalar engine's laws have names of their own."""
+    law = law_of(form)
+    return law._named(text) if isinstance(law, Table) else law
 
 
 def _scalar(form: Form) -> Law | None:

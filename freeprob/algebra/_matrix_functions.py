@@ -16,7 +16,7 @@ _SERIES_TERMS = 5
 _SERIES_WITHIN = 1e-4  # of the way to the nearest singularity, where the first term left out is below rounding
 _ON_AXIS = 1e-10  # as a share of its size: an eigenvalue so close may have been rounded to the wrong side
 _CLOSE = 1e-6  # values that agree to this share give a worse divided difference than the mean of their slopes
-_DEFECTIVE = 1e4  # the size of V⁻¹ from which eigenvectors lose too many digits,
+_DEFECTIVE = 1e3  # the size of V⁻¹ from which eigenvectors lose too many digits,
 _CLUSTERED = 1e-3  # if two eigenvalues are within this of each other
 _NUDGE = 3e-4  # four nudges cancel through the third order, and leave about its fourth power
 

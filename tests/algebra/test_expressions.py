@@ -105,8 +105,9 @@ def test_the_model_passes_and_rejects_a_wrong_law(text):
         ("fp.Semicircle() + a", TypeError, r"hermitian\(law\)"),
         ("fp.Semicircle() * a", TypeError, r"hermitian\(law\)"),
         ("np.eye(2) @ a", TypeError, r"rotated\(matrix\)"),
-        ("a + np.nan", ValueError, "finite"),
+        ("a + np.nan", ValueError, "must be a number, got nan"),
         ("a**129", ValueError, "may use variables 128 times"),
+        ("((a @ b)**20 @ a + b).law()", ValueError, "unknowns, and the limit is 800"),
         ("fp.algebra.hermitian(a)", TypeError, "already an expression"),
         ("fp.algebra.hermitian(np.eye(3))", ValueError, "eigvalsh"),
         ("fp.algebra.rotated(fp.Semicircle())", TypeError, r"hermitian\(law\)"),
@@ -119,10 +120,3 @@ def test_the_model_passes_and_rejects_a_wrong_law(text):
 def test_bad_input(text, error, message):
     with pytest.raises(error, match=message):
         typed(text)
-
-
-def test_too_many_unknowns_are_refused():
-    words = [a @ b**k @ u @ a**k for k in range(1, 9)]
-    total = sum(words[1:], words[0])
-    with pytest.raises(ValueError, match="unknowns, and the limit is 800"):
-        total.singular_values()

@@ -8,7 +8,8 @@ from freeprob.algebra._matrix_functions import SelfEnergy
 from freeprob.algebra._responses import _AnyLaw
 
 
-@pytest.mark.parametrize("gap", [0, 1e-12, 1e-8, 1e-4, 0.1])
+@pytest.mark.parametrize("gap", [0, 1e-12, 1e-8, 1e-4, 5e-4, 2e-3, 0.1])
+@np.errstate(all="ignore")  # as the solver's callers do
 def test_a_jordan_block(gap):
     """For this law, β(y) = y/(1 − y²/2)."""
     law = fp.Discrete(np.array([-1, 0, 1]) * 1.5**0.5)
