@@ -36,11 +36,11 @@ def examined(plane: Plane, candidates: Array, mass_unit: Fraction | None) -> Exa
     offsets = radii[:, :, None] * _CIRCLE
     field = plane.at((candidates[:, None, None] + offsets).ravel())
     within = (field.cauchy.reshape(offsets.shape) * offsets).real.mean(axis=2)
-    sharp = (field.blur <= _SHARP).reshape(offsets.shape).all(axis=2)
+    blur = field.blur.reshape(offsets.shape).max(axis=2)
     masses = np.empty(candidates.size)
     reaches = np.empty(candidates.size)
     for k, point in enumerate(candidates):
-        used = np.flatnonzero(sharp[k])[-_USED:]
+        used = np.flatnonzero(blur[k] <= _SHARP)[-_USED:]
         mass = _limit(within[k, used], mass_unit) if used.size == _USED else None
         if mass is None:
             raise ConvergenceError(f"the solver cannot tell how much mass lies at {plane.shown(point)} itself")
