@@ -26,6 +26,7 @@ REPEATS = 5
 HEIGHT = 1e-6
 MOST_STEPS = 1000
 SETTLED = 1e-9  # the change at which the iteration leaves a point
+MOST_REFUSED = 0.03
 SEEDS = range(1000, 1300)  # the solver was tuned on seeds below these
 
 
@@ -96,7 +97,7 @@ def speed():
         row(
             name,
             f"{slow:.2f}, {density_error(damped, expected):.0e}",
-            f"{fast:.3f}, {density_error(solved, expected):.0e}",
+            f"{fast:.3f}, {density_error(solved, expected):.0e}" if case.pdf else f"{fast:.3f}, –",
             slow / fast,
             f"{first:.2f}, {density_error(checked, expected):.0e}" if case.pdf else f"{first:.2f}, –",
             1000 * seconds(lambda law=law, x=x: law.pdf(x), REPEATS),
@@ -161,6 +162,8 @@ def random():
             print(f"seed {seed} is wrong: {expression}: {found}", flush=True)
     header("expressions", "with atoms", "rectangles", "inverses", "wrong", "refused", "median, s", "slowest, s")
     row(len(SEEDS), atoms, rectangles, inverses, wrong, refused, float(np.median(times)), max(times))
+    if wrong or refused > MOST_REFUSED * len(SEEDS):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ def as_law(value: Any, name: str = "value") -> Law:
         return value
     if isinstance(value, type):
         raise TypeError(f"{name} must be a law, got the class {value.__name__}; call it with its parameters")
+    if hasattr(value, "singular_values"):
+        raise TypeError(f"{name} must be a law, got the expression `{value!r}`; take its law() or singular_values()")
     if is_distribution(value):
         return _from_scipy(value, name)
     shape = finite(name, value).shape

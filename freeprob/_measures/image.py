@@ -63,7 +63,9 @@ class Image(OnPanels):
     @cached_property
     @np.errstate(all="ignore")
     def _arcs(self) -> list[Arc]:
-        sources = [half for arc in self._law._arcs for half in arc.split(0.0)]
+        sources = self._law._arcs
+        for turn in {turn for arc in sources for turn in self._function.turns(arc)}:
+            sources = [half for arc in sources for half in arc.split(turn)]
         return [self._function.image(arc) for arc in sources]
 
     def _density(self, x: Array) -> Array:

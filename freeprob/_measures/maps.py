@@ -60,7 +60,11 @@ class Map(ABC):
 
     @abstractmethod
     def image(self, arc: Arc) -> Arc:
-        """Of an arc that does not cross 0."""
+        """Of an arc that crosses none of its turns."""
+
+    def turns(self, arc: Arc) -> list[float]:
+        """The points at which it may cease to be monotone."""
+        return [0.0]
 
     @abstractmethod
     def describe(self, law: str) -> str: ...

@@ -25,7 +25,10 @@ _UNSEEN_EVENTS = 2  # as large as the largest seen, which so few trials may well
 
 def experiment_of(model: Model) -> Experiment:
     if not isinstance(model, Model):
-        raise TypeError(f"expected a Model(prediction, sample), or one from freeprob.models, got {reprlib.repr(model)}")
+        raise TypeError(
+            "expected a Model(prediction, sample), or one from freeprob.models or an expression's model(), got "
+            + reprlib.repr(model)
+        )
     sample = model.sample
     if isinstance(sample, BuiltInSampler):
         return sample.experiment

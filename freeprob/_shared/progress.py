@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 _QUIET_SECONDS = 2.0
 _LOG_SECONDS = 10.0
-_INSIDE_ANOTHER = ContextVar("inside another", default=False)
+_OUTERMOST: ContextVar[Callable[[float], None] | None] = ContextVar("outermost", default=None)
 
 Item = TypeVar("Item")
 
@@ -66,15 +66,18 @@ class _Meter:
 def progress_bar(description: str, total: float | None, show: bool = True) -> Iterator[Callable[[float], None]]:
     """Yield a function that records work done. A terminal gets a bar, a log a line now and then.
 
-    Only the outermost of nested runs speaks, so one that is not shown silences those inside it.
+    Only the outermost of nested runs speaks. Those inside it keep its display alive, or stay silent with it.
     """
+    if outermost := _OUTERMOST.get():
+        yield lambda work: outermost(0)
+        return
     meter = _Meter(description, total)
-    speaks = show and not _INSIDE_ANOTHER.get()
-    token = _INSIDE_ANOTHER.set(True)
+    advance = meter.advance if show else lambda work: None
+    token = _OUTERMOST.set(advance)
     try:
-        yield meter.advance if speaks else lambda work: None
+        yield advance
     finally:
-        _INSIDE_ANOTHER.reset(token)
+        _OUTERMOST.reset(token)
         meter.close()
 
 

@@ -10,18 +10,20 @@ from numpy.typing import ArrayLike
 from freeprob._shared.checks import Array, finite, frozen, unwrap
 from freeprob._shared.progress import progress_bar
 from freeprob._shared.roots import ConvergenceError
+from freeprob.algebra._atoms import atom_candidates, mass_unit, require_alone
 from freeprob.algebra._census import Census
 from freeprob.algebra._circles import examined, require_moments
 from freeprob.algebra._form import Form
 from freeprob.algebra._moments import exact_moment
 from freeprob.algebra._plane import Plane
-from freeprob.algebra._probes import atom_candidates, glance, mass_unit
+from freeprob.algebra._probes import glance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MARGINS = 0.113, 0.127  # around a probe's numerical range. They differ, so that no grid line meets an axis
-_THINNEST = 1e-3  # side of the box, in the pencil's unit
+_THINNEST = 0.5  # a side counts as this share of the longer, so that the support is a few cells from the box
+_UNSEEN = 1e-3  # in the pencil's unit: a cluster this small may pass for an atom
 _FAR = 10  # norms, beyond which no mass is left
 _CHECKED_MOMENTS = 3
 _MOST_ERROR = 1e-4  # as a share of the density or of 1
@@ -49,6 +51,8 @@ class BrownMeasure:
         orders = range(1, 1 + _CHECKED_MOMENTS * centred.is_polynomial())
         require_moments(plane, self._reach, [1, *(exact_moment(centred * (1 / plane.unit), k) for k in orders)])
         self._examined = examined(plane, atom_candidates(centred) / plane.unit, mass_unit(centred))
+        for point in self._examined.points[self._examined.masses > 0]:
+            require_alone(centred, point * plane.unit, _UNSEEN * plane.unit)
         with progress_bar("Accounting for the mass", None) as advance:
             self._crossings = Census(plane, _box(seen.matrix / plane.unit), self._examined, advance).crossings()
 
@@ -129,6 +133,6 @@ class BrownMeasure:
 def _box(matrix: Array) -> tuple[complex, complex]:
     """The lower left corner and the diagonal of a rectangle that holds the spectrum."""
     lows, highs = np.transpose([np.linalg.eigvalsh(m + m.conj().T)[[0, -1]] / 2 for m in (matrix, -1j * matrix)])
-    sides = np.maximum(highs - lows, _THINNEST)
+    sides = np.maximum(highs - lows, _THINNEST * (highs - lows).max())
     lows = lows - _MARGINS[0] * sides
     return complex(*lows), complex(*(highs + _MARGINS[1] * sides - lows))

@@ -107,10 +107,10 @@ class Solver:
             self._memory[:] = [Solution.joined(known)]
         return result
 
-    def blocks(self, points: int) -> list[slice]:
-        """Of as many points as may be solved in one call."""
+    def solve_all(self, z: Array) -> Solution:
+        """Likewise, at any number of points."""
         size = min(2048, _ENTRIES_AT_ONCE // self.pencil.unknowns)
-        return [slice(start, start + size) for start in range(0, points, size)]
+        return Solution.joined([self.solve(z[start : start + size]) for start in range(0, z.size, size)])
 
     def _from(self, memory: Solution, z: Array, trail: list[Solution], insist: bool) -> Solution:
         """In one step from the nearest points, or else from the nearest that is well above."""

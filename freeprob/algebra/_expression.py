@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from numbers import Complex, Integral, Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from freeprob.algebra._brown import BrownMeasure
 from freeprob.algebra._form import Form, form_of
 from freeprob.algebra._laws import law_of, named_law
 from freeprob.algebra._moments import exact_moment
-from freeprob.algebra._probes import glance, is_hermitian
+from freeprob.algebra._probes import glance, is_hermitian, require_squarable
 from freeprob.algebra._sampling import sample
 from freeprob.algebra._shapes import Shape
 from freeprob.algebra._tree import Binary, Node, Power, Unary, inverted, nodes, quoted, text
@@ -47,7 +47,7 @@ class Expression:
         return _binary("+", self, other)
 
     def __radd__(self, other: complex) -> "Expression":
-        return _binary("+", other, self)
+        return self if isinstance(other, int) and not other else _binary("+", other, self)  # as `sum` begins
 
     def __sub__(self, other: "Expression | complex") -> "Expression":
         return _binary("-", self, other)
@@ -86,6 +86,11 @@ class Expression:
         """The conjugate transpose."""
         return self._then(Unary(".H", self._node))
 
+    @property
+    def T(self) -> NoReturn:
+        """Refused: write `.H`, which is the transpose of a real matrix."""
+        raise AttributeError(f"{quoted(self._node)} has no .T; write .H, which is the transpose of a real matrix")
+
     def inv(self) -> "Expression":
         """The matrix inverse."""
         return self._then(Unary(".inv()", self._node))
@@ -119,6 +124,7 @@ class Expression:
         form = self._bounded_form
         gram = form @ form.adjoint() if self._shape.columns > 1 else form.adjoint() @ form
         with _blamed(self._node):
+            require_squarable(form)
             return named_law(gram, f"({self!r}).singular_values() ** 2") ** 0.5
 
     def brown_measure(self) -> BrownMeasure:
@@ -235,6 +241,8 @@ def _binary(operator: str, left: Any, right: Any) -> Expression:
 def _operand(value: Any, operator: str) -> tuple[Node, Shape]:
     if isinstance(value, Expression):
         return value._node, value._shape
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value.item()
     if isinstance(value, Complex):
         number = finite(f"a number beside {operator}", value, allow_complex=True).item()
         return int(value) if isinstance(value, Integral) else number, _shapes.IDENTITY

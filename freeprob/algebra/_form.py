@@ -1,6 +1,6 @@
 """The solver's form of an expression: a sum of words, with adjoints moved onto the variables. It is not expanded."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, reduce
@@ -91,9 +91,17 @@ class Form:
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(letter.variable for letter in self.letters()))
 
+    def inverted(self) -> Iterator["Form"]:
+        """The operand of each inverse, at any depth."""
+        for factor in (factor for word, _ in self.terms for factor in word):
+            match factor:
+                case Inverse(operand):
+                    yield from (*operand.inverted(), operand)
+                case Form():
+                    yield from factor.inverted()
+
     def is_polynomial(self) -> bool:
-        factors = [factor for word, _ in self.terms for factor in word if not isinstance(factor, Letter)]
-        return all(isinstance(factor, Form) and factor.is_polynomial() for factor in factors)
+        return not any(self.inverted())
 
     def adjoint(self) -> "Form":
         return Form.summed((adjoint_of(word), coefficient.conjugate()) for word, coefficient in self.terms)
@@ -122,16 +130,16 @@ class Form:
             return Form.of(Inverse(Form.of(*word)), times=1 / coefficient)
         return reduce(matmul, map(_inverse_of, reversed(word)), Form.of(times=1 / coefficient))
 
-    def at(self, values: Mapping[Variable, Array], invert: Callable[[Array], Array] = np.linalg.inv) -> Array:
-        """With matrices, or stacks of them, for the variables. It must hold one."""
+    def at(self, values: Mapping[Variable, Array]) -> Array:
+        """With matrices for the variables. It must hold one."""
 
         def value(factor: Factor) -> Array:
             match factor:
                 case Letter():
                     return values[factor.variable].conj().mT if factor.starred else values[factor.variable]
                 case Inverse():
-                    return invert(factor.operand.at(values, invert))
-            return factor.at(values, invert)
+                    return np.linalg.inv(factor.operand.at(values))
+            return factor.at(values)
 
         total = reduce(np.add, (times * reduce(matmul, map(value, word)) for word, times in self.terms if word))
         return total + self.constant * np.eye(*total.shape[-2:])

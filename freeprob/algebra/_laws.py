@@ -1,15 +1,17 @@
 """The law of a Hermitian form: from the scalar engine where that applies, and from its pencil otherwise."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import matmul
 
 import numpy as np
 
 from freeprob._convolution.operations import free_add, free_compress, free_multiply
-from freeprob._measures.discrete import Discrete, PointMass
+from freeprob._measures.discrete import PointMass
 from freeprob._measures.law import Law
 from freeprob._measures.mixture import mixture
 from freeprob.algebra._form import Form, Inverse, Letter, Word, adjoint_of
+from freeprob.algebra._functions import argument_of, image_of
 from freeprob.algebra._probes import glance, is_hermitian
 from freeprob.algebra._solved import solved_law
 from freeprob.algebra._table import Table
@@ -34,15 +36,11 @@ def _scalar(form: Form) -> Law | None:
         return PointMass(form.constant.real)
     if (seen := glance(form)).is_constant:
         return PointMass(seen.centre.real if abs(seen.centre) > seen.rounding else 0)
-    return _of_one_discrete(form) or _pointwise(form, _scalar) or _free_sum(form) or _sandwich(form)
-
-
-def _of_one_discrete(form: Form) -> Law | None:
-    match form.variables():
-        case [Hermitian() as variable] if not variable.law.intervals():
-            locations, masses = variable.law.atoms()
-            return Discrete(form.at({variable: locations[:, None, None]}).real.ravel(), masses)
-    return None
+    argument = argument_of(form)
+    if argument and not argument.intervals():
+        return image_of(argument, form)
+    known = _pointwise(form, _scalar) or _free_sum(form) or _sandwich(form)
+    return known or (argument and image_of(argument, form))
 
 
 def _pointwise(form: Form, inner_law: Callable[[Form], Law | None]) -> Law | None:
@@ -57,8 +55,8 @@ def _pointwise(form: Form, inner_law: Callable[[Form], Law | None]) -> Law | Non
     match word:
         case (Letter(Hermitian() as variable),):
             return variable.law
-        case (Inverse(operand),):
-            return (law := inner_law(operand)) and law**-1
+    if all(isinstance(factor, Inverse) for factor in word):
+        return (law := inner_law(reduce(matmul, [Form.of(factor).inverse() for factor in word[::-1]]))) and law**-1
     for length in range(1, len(word) // 2 + 1):
         power = len(word) // length
         base = Form.of(*word[:length])

@@ -52,7 +52,9 @@ class Line:
     @np.errstate(all="ignore")
     def cauchy(self, z: Array) -> tuple[Array, Array]:
         """G for Im z ≥ 0, and its noise. Where the equations were not solved, that is infinite."""
-        found = Solution.joined([self._solver.solve(z[block]) for block in self._solver.blocks(z.size)])
+        found = self._solver.solve_all(z)
+        if self.margin > 1 and (lost := np.flatnonzero(~found.solved)).size:  # a neighbour may have misled them
+            found.put(lost, Solver(self._solver.pencil, self.radius).solve_all(z[lost]))
         return _carried(found, z)
 
     @np.errstate(all="ignore")

@@ -10,7 +10,8 @@ from freeprob._measures.convert import as_law
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.rounding import nonzero_singular_values, precision_of
-from freeprob._shared.checks import dense, finite, positive, single
+from freeprob._shared.checks import dense, finite, positive, require, single
+from freeprob._shared.roots import EPS
 from freeprob.algebra._expression import Expression
 from freeprob.algebra._shapes import of_variable
 from freeprob.algebra._variables import Gaussian, Hermitian, Rotated, Unitary, Variable
@@ -25,7 +26,7 @@ def hermitian(law: Any, *, name: str | None = None) -> Expression:
     2.0
     """
     _refuse_expression("hermitian", law)
-    if np.ndim(law) == 2:
+    if isinstance(law, np.ndarray) and law.ndim == 2:
         raise ValueError("hermitian takes a law or eigenvalues, got a matrix; pass its np.linalg.eigvalsh(matrix)")
     return _expression(Hermitian(name=name, law=as_law(law, "law")))
 
@@ -40,15 +41,17 @@ def haar_unitary(*, name: str | None = None) -> Expression:
     return _expression(Unitary(name=name))
 
 
-def gaussian(rows: float = 1, columns: float = 1, *, name: str | None = None) -> Expression:
+def gaussian(rows: float = 1, columns: float | None = None, *, name: str | None = None) -> Expression:
     """A matrix of these proportions, whose independent real entries have the variance 1/(sampled columns).
 
-    So x @ x.H has the law `MarchenkoPastur(rows/columns)`.
+    It is square unless `columns` is given. x @ x.H has the law `MarchenkoPastur(rows/columns)`.
 
     >>> gaussian(1, 2).sample(3).shape
     (3, 6)
     """
-    return _expression(Gaussian(name=name, aspect=_proportion("columns", columns) / _proportion("rows", rows)))
+    height = _proportion("rows", rows)
+    width = height if columns is None else _proportion("columns", columns)
+    return _expression(Gaussian(name=name, aspect=width / height))
 
 
 def rotated(matrix: ArrayLike, *, name: str | None = None) -> Expression:
@@ -71,6 +74,7 @@ def rotated(matrix: ArrayLike, *, name: str | None = None) -> Expression:
     if is_complex:  # this real matrix has each singular value twice
         entries = np.block([[entries.real, -entries.imag], [entries.imag, entries.real]])
     values = nonzero_singular_values(entries, precision_of(np.real(given)))
+    require("the norm of matrix", values[:1], np.abs(np.log10(values[:1])) < 100, "within 1e±100")
     singular = Discrete(np.pad(values, (0, min(entries.shape) - values.size)))
     kind = complex if is_complex else float
     return _expression(Rotated(name=name, aspect=Fraction(columns, rows), singular=singular, kind=kind))
@@ -84,8 +88,10 @@ def _refuse_expression(maker: str, value: Any) -> None:
 def _proportion(name: str, value: float) -> Fraction:
     exact = Fraction(single(name, positive(name, value)))
     simple = exact.limit_denominator(_LARGEST_DENOMINATOR)
-    return simple if float(simple) == exact else exact
+    return simple if abs(simple - exact) <= 4 * EPS * exact else exact
 
 
 def _expression(variable: Variable) -> Expression:
+    if not isinstance(variable.name, str | None):
+        raise TypeError(f"name must be a string, got {variable.name!r}")
     return Expression(variable, of_variable(variable))

@@ -18,6 +18,8 @@ _STALLED = 0.3  # a correction that shrinks by less than this is noise,
 _MOST_NOISE = 1e-5  # if it is this small
 _LIFT = 1e-5  # as a share of S: the tangent step upwards, after which Im S has a clear sign even in a gap
 _RISE_ALLOWED = 1e-3  # as a share of that step
+_SMALLEST_SIDE = 1e-6  # as a share of the largest
+_TINY = 1e-300
 _ENTRIES_AT_ONCE = 2**19  # of Jacobians, which bounds the memory
 
 
@@ -184,11 +186,21 @@ def corrected(pencil: Pencil, z: Array, guess: Array, tolerance: Array | float, 
 def _is_dissipative(pencil: Pencil, found: Solution) -> Array:
     """On the axis, a false solution may be real too. But then it leaves the half-plane as z rises."""
     upwards = 1j * np.eye(pencil.corner).ravel()
-    tangent = found.ds @ upwards
+    scales = _scales(pencil, found)
+    s = found.s / scales
+    tangent = found.ds @ upwards / scales
     lift = np.maximum(_LIFT, 100 * found.blur)
-    size = largest(found.s)
+    size = largest(s)
     height = (lift * size / np.maximum(largest(tangent), _LIFT * size))[:, None]
-    matrices = spread_out(pencil, 0, found.s + height * tangent)
+    matrices = spread_out(pencil, 0, s + height * tangent)
     allowed = (_RISE_ALLOWED * _LIFT + 10 * found.blur + 10 * lift**2) * size
     allowed_in_g = 10 * found.noise + _RISE_ALLOWED * _LIFT * largest(found.g)
     return (rise(np.nan_to_num(matrices)) <= allowed) & (found.g[:, 0].imag <= allowed_in_g)
+
+
+def _scales(pencil: Pencil, found: Solution) -> Array:
+    """For each side of each variable, its size or its noise. A large side would hide the sign of a small one."""
+    sides = np.array([side.size**2 for part in pencil.parts for side in part.states])
+    sizes = np.maximum.reduceat(np.abs(found.s), np.cumsum(sides) - sides, axis=1)
+    share = np.clip(found.blur / (_RISE_ALLOWED * _LIFT), _SMALLEST_SIDE, 1)
+    return np.maximum(sizes, (share * sizes.max(axis=1) + _TINY)[:, None]).repeat(sides, axis=1)

@@ -22,6 +22,7 @@ _MOST_LOWERINGS = 8
 _SETTLED = 1e-6  # as a share of the density or of 1
 _LEGIBLE = 1e-6  # the most noise in G, as a share of G or of 1
 _POLE = -0.01  # the power of η from which a growth counts
+_OUTSIDE = 0.5  # and that from which a decay does
 _AT_ONCE = 512
 
 
@@ -81,7 +82,8 @@ class Plane:
         """η is lowered until the density's linear extrapolation to η = 0 stands still, or noise takes over."""
         found = self._solved(points, _HEIGHTS[-2:])
         latest = _raw_density(found)
-        best = Density(np.zeros(points.size), np.full(points.size, np.inf), _power(found) < _POLE)
+        is_outside = _is_legible(found) & (_power(found) > _OUTSIDE)  # in a ring's hole, no lower η may be solvable
+        best = Density(np.zeros(points.size), np.where(is_outside, np.abs(latest), np.inf), _power(found) < _POLE)
         open_ = np.flatnonzero(_is_legible(found))
         for _ in range(_MOST_LOWERINGS):
             above = found.only(open_)
@@ -118,7 +120,7 @@ def _raw_density(found: Solution) -> Array:
 
 
 def _is_inside(found: Solution, density: Array) -> Array:
-    return (_power(found) < 0.5) & (density > 0)
+    return (_power(found) < _OUTSIDE) & (density > 0)
 
 
 def _is_legible(found: Solution) -> Array:

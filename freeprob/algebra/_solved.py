@@ -9,13 +9,13 @@ from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.piecewise import TERMS, Piecewise, Trial, fit
 from freeprob._shared.checks import Array
-from freeprob._shared.progress import each
+from freeprob._shared.progress import progress_bar
 from freeprob._shared.roots import ConvergenceError
+from freeprob.algebra._atoms import atom_candidates, mass_unit, require_alone
 from freeprob.algebra._form import Form
 from freeprob.algebra._knots import knot_at, singular_point
 from freeprob.algebra._line import Line, Samples
 from freeprob.algebra._moments import MAX_LETTERS, exact_moment
-from freeprob.algebra._probes import atom_candidates, mass_unit
 from freeprob.algebra._survey import surveyed
 from freeprob.algebra._table import Piece, Table
 
@@ -28,15 +28,17 @@ _MOST_NOISE = 1e-6  # as a share of G or of 1
 _MOST_OPEN_PANELS = 400
 _CHECKED_MOMENTS = 4
 _CHECK_TOLERANCE = 1e-8
+_UNSEEN = 1e-6  # a distance by which mass might move without failing the checks
 _CHECK_PLACES = np.linspace(0.05, 0.95, 7) + 0.1j  # as shares of the support's width
 
 
 def solved_law(form: Form) -> Law:
     """Beside a singular point the equations may or may not be solvable. Later tries keep further off."""
-    for margin in _MARGINS[:-1]:
-        with suppress(ConvergenceError):
-            return _solved(form, Line(form, margin))
-    return _solved(form, Line(form, _MARGINS[-1]))
+    with progress_bar("Solving for the law", None):
+        for margin in _MARGINS[:-1]:
+            with suppress(ConvergenceError):
+                return _solved(form, Line(form, margin))
+        return _solved(form, Line(form, _MARGINS[-1]))
 
 
 @np.errstate(all="ignore")
@@ -48,12 +50,15 @@ def _solved(form: Form, line: Line) -> Law:
     points = [singular_point(samples, cell, landmarks) for cell in cells]
 
     runs = [samples.only(slice(start, stop)) for start, stop in pairwise([0, *(cells + 1), samples.x.size])]
-    jobs = list(zip(runs, pairwise([-line.far, *points, line.far]), strict=True))
-    bodies = each("Solving for the density", lambda job: _body(line, job[0], *job[1]), jobs)
+    bodies = [_body(line, run, *ends) for run, ends in zip(runs, pairwise([-line.far, *points, line.far]), strict=True)]
     samples = samples._replace(cdf=np.concatenate(list(map(_steady_cdf, runs, bodies))))
 
     unit = mass_unit(form)
     knots = [knot_at(x, samples, cell, x in candidates, unit) for x, cell in zip(points, cells, strict=True)]
+    for knot in knots:
+        if knot.atom:
+            reach = min(knot.right.inner - knot.left.inner, _UNSEEN)
+            require_alone(form, knot.x * line.unit, reach * line.unit)
     between = zip(pairwise(knots), bodies[1:], strict=False)
     pieces = [Piece(before.right, body, after.left) for (before, after), body in between if body]
     locations, masses = np.reshape([(knot.x, knot.atom) for knot in knots if knot.atom], (-1, 2)).T

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._shared.checks import Array
-from freeprob._shared.progress import progress_bar
 from freeprob._shared.roots import ConvergenceError
 from freeprob.algebra._line import Line, Samples
 
@@ -38,20 +37,18 @@ def surveyed(line: Line, landmarks: Array) -> Survey:
     illegible = set(first.x[~np.isfinite(first.noise)].tolist())
     if illegible & {-line.far, line.far}:
         raise ConvergenceError("its equations could not be solved even far from the spectrum")
-    with progress_bar("Finding edges and atoms", None) as advance:
-        for _ in range(_MOST_ROUNDS):
-            open_ = np.flatnonzero(~_settled(samples, landmarks) | (_kinked(samples) & (line.margin > 1)))
-            paths = [path for k in open_ for path in _paths(samples.x[k], samples.x[k + 1], landmarks)]
-            paths = [_up_to_illegible(path, illegible) for path in paths]
-            if not any(path.size for path in paths):
-                return _merged(samples, open_)
-            if samples.x.size > _MOST_SAMPLES:
-                break
-            found = line.samples(np.concatenate(paths))
-            illegible |= set(found.x[~np.isfinite(found.noise)].tolist())
-            usable = np.concatenate([_up_to_illegible(path, illegible) for path in paths])
-            samples = samples.merged(found.only(np.isin(found.x, usable)))
-            advance(1)
+    for _ in range(_MOST_ROUNDS):
+        open_ = np.flatnonzero(~_settled(samples, landmarks) | (_kinked(samples) & (line.margin > 1)))
+        paths = [path for k in open_ for path in _paths(samples.x[k], samples.x[k + 1], landmarks)]
+        paths = [_up_to_illegible(path, illegible) for path in paths]
+        if not any(path.size for path in paths):
+            return _merged(samples, open_)
+        if samples.x.size > _MOST_SAMPLES:
+            break
+        found = line.samples(np.concatenate(paths))
+        illegible |= set(found.x[~np.isfinite(found.noise)].tolist())
+        usable = np.concatenate([_up_to_illegible(path, illegible) for path in paths])
+        samples = samples.merged(found.only(np.isin(found.x, usable)))
     raise ConvergenceError("its density has more edges, or more noise, than the solver can follow")
 
 

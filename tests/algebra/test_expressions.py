@@ -44,6 +44,8 @@ def test_unnamed_variables_get_distinct_names():
 def test_sizes_follow_from_where_a_variable_stands():
     assert (x @ b @ x.H).sample(6).shape == (6, 6)
     assert (x @ u @ y).sample(6).shape == (6, 4)
+    assert gaussian(500).sample(4).shape == (4, 4)
+    assert sum([gaussian(1, 0.1 * 3), gaussian(10, 3)]).sample(10).shape == (10, 3)
     assert (x @ b @ x.H).moment(2) == pytest.approx(2**2 + 5 / 2)
 
 
@@ -97,6 +99,12 @@ def test_the_model_passes_and_rejects_a_wrong_law(text):
         ("((x.H @ x)**-1).law()", ValueError, "would be unbounded"),
         ("(u + 1).inv().singular_values()", ValueError, "would be unbounded"),
         ("(b - 1).inv().sample(4)", ValueError, "the inverse of `b - 1` does not exist"),
+        ("(b * 0.1 - 0.3).inv().law()", ValueError, "would be unbounded"),
+        ("(1e-170 * x).singular_values()", ValueError, "too small for float64"),
+        ("x.T", AttributeError, r"write \.H"),
+        ("fp.free_add(a, b)", TypeError, r"the expression `a`; take its law\(\)"),
+        ("fp.verify(a)", TypeError, r"an expression's model\(\)"),
+        ("fp.algebra.gaussian(name=3)", TypeError, "name must be a string"),
         ("a * b", TypeError, r"`a \* b` would multiply entry by entry.*write @"),
         ("a / b", TypeError, r"\.inv\(\)"),
         ("2 @ a", TypeError, r"write \*"),

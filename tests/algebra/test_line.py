@@ -115,6 +115,48 @@ def test_masses_that_are_no_simple_fractions():
     np.testing.assert_allclose((p @ q + q @ p).law().atoms(), expected, rtol=0, atol=1e-8)
 
 
+@pytest.mark.parametrize("ridge", [1, 1e-3])
+def test_a_ridge_estimator_is_a_function_of_the_singular_values(ridge):
+    matrix = np.random.default_rng(0).normal(size=(100, 200))
+    w, x = rotated(matrix), gaussian()
+    values = np.linalg.svdvals(matrix)
+    found = ((w @ w.H + ridge).inv() @ w).singular_values()
+    assert found.atoms()[0] == pytest.approx(np.sort(values / (values**2 + ridge)), rel=1e-12)
+
+    y = np.linspace(0.01, 0.99, 50) / (2 * ridge**0.5)
+    roots = (1 + np.array([[-1], [1]]) * (1 - 4 * y**2 * ridge) ** 0.5) / (2 * y)
+    slopes = (ridge - roots**2) / (roots**2 + ridge) ** 2
+    expected = (2 * fp.Semicircle().pdf(roots) / np.abs(slopes)).sum(axis=0)
+    assert ((x @ x.H + ridge).inv() @ x).singular_values().pdf(y) == pytest.approx(expected, rel=1e-10)
+
+
+def test_other_functions_of_one_variable():
+    a, x = hermitian(fp.Semicircle()), gaussian(1, 4)
+    np.testing.assert_allclose((x.H @ (x @ x.H).inv() @ x).law().atoms(), ([0, 1], [0.75, 0.25]))
+    assert (a**3 - 3 * a).law().support() == pytest.approx((-2, 2), abs=1e-14)
+    assert (a + 1e-9 * (a @ a + 1e-12).inv()).law().support()[1] == pytest.approx(1000)
+    assert rotated(np.diag([1e-4, 1, 2])).inv().singular_values().atoms()[0] == pytest.approx([0.5, 1, 1e4])
+
+
+def test_a_square_variable_beside_its_adjoint_is_no_function_of_one_matrix():
+    x = gaussian()
+    expected = fp.free_add(fp.FreePoisson(1), fp.FreePoisson(1))
+    assert (x @ x.H + x.H @ x).law().pdf([1, 3]) == pytest.approx(expected.pdf([1, 3]), abs=1e-10)
+
+
+def test_a_residual_layer_whose_small_side_has_a_false_root():
+    layer = rotated(np.random.default_rng(6).normal(size=(100, 100)) / 10) + 1
+    assert kolmogorov(layer.singular_values(), np.linalg.svdvals(layer.sample(400, seed=0))) < KOLMOGOROV
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("values", [[1, 1, 1, 1e4], [0, 1, 1, 1e4]])
+def test_a_tiny_bulk_never_passes_for_an_atom(values):
+    k = hermitian(values)
+    with pytest.raises(fp.ConvergenceError, match="float64"):
+        (k @ gaussian() @ k).singular_values()
+
+
 def test_a_pencil_of_another_expression_is_caught(monkeypatch):
     a, b = semicircles(2)
     line = _solved.Line

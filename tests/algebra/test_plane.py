@@ -59,6 +59,18 @@ def test_a_turned_matrix_fills_a_single_ring():
     assert np.unique(radii.round(4)) == pytest.approx([1.6**0.5, 2.5**0.5], abs=1e-4)
 
 
+@pytest.mark.slow
+def test_the_hole_of_a_ring_is_empty():
+    measure = rotated(np.random.default_rng(0).normal(size=(50, 50)) / 50**0.5).brown_measure()
+    assert measure.contains([0, 0.03, 0.5]).tolist() == [False, False, True]
+
+
+@pytest.mark.slow
+def test_faint_noise_makes_a_disc_of_each_eigenvalue():
+    measure = (hermitian([-1, 1]) + 0.03 * gaussian()).brown_measure()
+    assert measure.pdf([-1, 0, 1]) == pytest.approx(np.array([1, 0, 1]) / (np.pi * 0.03**2), rel=1e-3)
+
+
 def test_an_inverse_moves_the_density_by_its_jacobian():
     measure = (gaussian() + 2).inv().brown_measure()
     z = 1 / (2 + 0.9 * RAY ** np.arange(10))
