@@ -41,7 +41,7 @@ def plain_response(response, seen):
         case "_Poisson":
             return fraction(response.skewness)
         case "_FewAtoms":
-            return sum(weight * fraction(pole) for pole, weight in zip(response.poles, response.weights, strict=True))
+            return np.tensordot(response.beta.weights, [fraction(pole) for pole in response.beta.poles], 1)
         case "_Rectangular" if seen.shape[-1] == 1:
             product = seen.prod(axis=1).ravel()
             betas = [

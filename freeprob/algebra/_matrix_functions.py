@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from scipy.linalg import null_space
 
+from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.series import series_power
 from freeprob._shared.checks import Array
 from freeprob.algebra._stacks import inverse, largest
 
+_FEW_ATOMS = 6  # up to which partial fractions cost less than eigenvectors
 _SERIES_TERMS = 5
 _SERIES_WITHIN = 1e-4  # of the way to the nearest singularity, where the first term left out is below rounding
 _ON_AXIS = 1e-10  # as a share of its size: an eigenvalue so close may have been rounded to the wrong side
@@ -63,6 +66,28 @@ class SelfEnergy:
             excess = self._law._angle(above) - np.abs(np.angle(self._law._resolvent(above).g))
             angles[far] = np.copysign(1, w.imag) * excess
         return angles.sum(axis=1)
+
+
+class Fractions(SelfEnergy):
+    """Of a few atoms: β(y) = mean + Σ weights·y/(1 − poles·y)."""
+
+    def __init__(self, law: Law) -> None:
+        """The poles are the eigenvalues of the diagonal of atoms, compressed away from the constant function."""
+        super().__init__(law)
+        locations, masses = law.atoms()
+        others = null_space(np.sqrt(masses)[None])
+        self.poles, vectors = np.linalg.eigh(others.T * locations @ others)
+        self.weights = (np.sqrt(masses) * locations @ others @ vectors) ** 2
+        self._mean = locations @ masses
+
+    def at(self, y: Array, below: Array | None = None) -> tuple[Array, Array]:
+        fractions = 1 / (1 - y[:, :, None] * self.poles)
+        differences = fractions * self.weights @ fractions.mT
+        return self._mean + y * (fractions @ self.weights), differences.reshape(len(y), 1, -1)
+
+
+def self_energy(law: Law) -> SelfEnergy:
+    return Fractions(law) if isinstance(law, Discrete) and law.atoms()[0].size <= _FEW_ATOMS else SelfEnergy(law)
 
 
 class Eigensystem(NamedTuple):

@@ -12,17 +12,12 @@ from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
 
-from freeprob._measures.discrete import Discrete
-from freeprob._measures.law import Law
 from freeprob._measures.named import FreePoisson, Semicircle
 from freeprob._shared.checks import Array
-from freeprob.algebra._matrix_functions import Eigensystem, SelfEnergy, steadily
+from freeprob.algebra._matrix_functions import Eigensystem, Fractions, SelfEnergy, self_energy, steadily
 from freeprob.algebra._stacks import between, dissipative, inverse
 from freeprob.algebra._variables import BiInvariant, Gaussian, Hermitian, Unitary, Variable
-
-_FEW_ATOMS = 6  # up to which partial fractions cost less than eigenvectors
 
 
 class Standard(NamedTuple):
@@ -57,7 +52,7 @@ def response_of(variable: Variable, signs: Array) -> Response:
         share = float(1 / variable.aspect)
         if isinstance(variable, Gaussian):
             return _Circular(share)
-        rows, columns = (SelfEnergy(variable.gram(starred) / variable.gram(False).mean()) for starred in (False, True))
+        rows, columns = (self_energy(variable.gram(starred) / variable.gram(False).mean()) for starred in (False, True))
         return (_Haar if isinstance(variable, Unitary) else _Rectangular)(rows, columns, share)
     assert isinstance(variable, Hermitian)
     if not variable.law.var():
@@ -66,10 +61,8 @@ def response_of(variable: Variable, signs: Array) -> Response:
         return _Semicircular(signs)
     if isinstance(variable.law, FreePoisson):
         return _Poisson(signs, skewness=variable.law.rate**-0.5)
-    law = (variable.law - variable.law.mean()) / variable.law.std()
-    if isinstance(law, Discrete) and law.atoms()[0].size <= _FEW_ATOMS:
-        return _FewAtoms(signs, SelfEnergy(law), *_partial_fractions(law))
-    return _AnyLaw(signs, SelfEnergy(law))
+    beta = self_energy((variable.law - variable.law.mean()) / variable.law.std())
+    return _FewAtoms(signs, beta) if isinstance(beta, Fractions) else _AnyLaw(signs, beta)
 
 
 @dataclass(frozen=True)
@@ -148,22 +141,13 @@ class _AnyLaw(Response):
 
 @dataclass(frozen=True)
 class _FewAtoms(_AnyLaw):
-    """β(y) = Σ weights·y/(1 − poles·y)."""
+    """Fractions of a matrix need no eigenvectors."""
 
-    poles: Array
-    weights: Array
+    beta: Fractions
 
     def __call__(self, seen: Array) -> tuple[Array, Array]:
-        values, derivatives = zip(*(_fraction(self.signs, seen, pole) for pole in self.poles), strict=True)
-        return np.tensordot(self.weights, values, 1), np.tensordot(self.weights, derivatives, 1)
-
-
-def _partial_fractions(law: Law) -> tuple[Array, Array]:
-    """The poles are the eigenvalues of the diagonal of atoms, compressed away from the constant function."""
-    locations, masses = law.atoms()
-    others = null_space(np.sqrt(masses)[None])
-    poles, vectors = np.linalg.eigh(others.T * locations @ others)
-    return poles, (np.sqrt(masses) * locations @ others @ vectors) ** 2
+        values, derivatives = zip(*(_fraction(self.signs, seen, pole) for pole in self.beta.poles), strict=True)
+        return np.tensordot(self.beta.weights, values, 1), np.tensordot(self.beta.weights, derivatives, 1)
 
 
 @lru_cache(maxsize=64)
