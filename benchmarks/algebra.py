@@ -22,7 +22,7 @@ sys.path.append(str(ROOT / "tests"))
 from algebra_cases import density_error, gram, line_cases, plane_cases, points_of, semicircles
 from random_expressions import faults, random_expression
 
-REPEATS = 5
+REPEATS = 9
 HEIGHT = 1e-6
 MOST_STEPS = 1000
 SETTLED = 1e-9  # the change at which the iteration leaves a point
@@ -92,8 +92,8 @@ def speed():
         checked = law.pdf(x)
         first = time.perf_counter() - start
         expected = case.pdf(x) if case.pdf else checked
-        damped, slow = min((damped_iteration(of_hermitian(form), x) for _ in range(REPEATS)), key=itemgetter(1))
-        solved, fast = min((newton(form, x) for _ in range(REPEATS)), key=itemgetter(1))
+        turns = [(damped_iteration(of_hermitian(form), x), newton(form, x)) for _ in range(REPEATS)]
+        (damped, slow), (solved, fast) = (min(runs, key=itemgetter(1)) for runs in zip(*turns, strict=True))
         row(
             name,
             f"{slow:.2f}, {density_error(damped, expected):.0e}",
