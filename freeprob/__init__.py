@@ -1,7 +1,7 @@
 """Free probability that checks its own predictions.
 
-The public interface is `__all__`, here and in the modules `algebra`, `ensembles`, `exact`, `models` and `testing`. The
-names are listed once, in `__init__.pyi`, and each loads on first use.
+The public interface is `__all__`, here and in the modules `algebra`, `ensembles`, `exact`, `infer`, `models` and
+`testing`. The names are listed once, in `__init__.pyi`, and each loads on first use.
 """
 
 from pkgutil import iter_modules as _iter_modules

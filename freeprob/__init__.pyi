@@ -1,6 +1,7 @@
 from . import algebra as algebra
 from . import ensembles as ensembles
 from . import exact as exact
+from . import infer as infer
 from . import models as models
 from . import testing as testing
 from ._convolution.operations import FussCatalan as FussCatalan

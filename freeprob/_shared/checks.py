@@ -12,8 +12,8 @@ Array = NDArray[Any]
 MAX_ENTRIES = 2**28  # of a matrix that we read or make dense: 2 GiB of float64
 
 
-def numbers(name: str, value: Any, *, allow_complex: bool = False) -> Array:
-    """The value as a float64 array, or complex128 where that is allowed and given. NaN is refused."""
+def numbers(name: str, value: Any, *, allow_complex: bool = False, allow_nan: bool = False) -> Array:
+    """The value as a float64 array, or complex128 where that is allowed and given."""
     kind = "numbers" if allow_complex else "real numbers"
     try:
         array = np.asarray(value)
@@ -24,7 +24,8 @@ def numbers(name: str, value: Any, *, allow_complex: bool = False) -> Array:
         raise TypeError(f"{name} must hold {kind}, got {reprlib.repr(value)}") from None
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; drop or fill them first")
-    require(name, array, ~np.isnan(array), "a number")
+    if not allow_nan:
+        require(name, array, ~np.isnan(array), "a number")
     return array
 
 
