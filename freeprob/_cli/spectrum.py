@@ -65,13 +65,9 @@ class SpectrumFlags(FileFlags):
                 raise ValueError("--array and --columns need a file, from --data or --eigenvalues")
             law = default if self.law is None else _named_law(self.law)
             return Spectrum(law, repr(law))
-        if len(self.array) > 1:
-            raise ValueError(f"--array takes one name here, got {len(self.array)}")
-        reading = self.read(path, self.array[0] if self.array else None)
+        reading = self.read_real(path)
         matrix = reading.table.matrix
         p, d = matrix.shape
-        if np.iscomplexobj(matrix):
-            raise ValueError(f"{path} must hold real numbers, but has complex ones")
         if self.data:
             return Spectrum(fp.Discrete.from_data(matrix), f"{reading.name()} (p = {p}, d = {d})", d, p, reading)
         if min(p, d) != 1:

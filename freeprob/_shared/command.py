@@ -21,6 +21,7 @@ _LISTS = (
     "--ell",
     "--gamma",
     "--share",
+    "--ridge",
     "--prediction",
     "--sizes",
     "--words",

@@ -74,6 +74,15 @@ class FileFlags:
     skip_columns: Maybe[int] = None
     """Columns to skip at the left of the file."""
 
+    def read_real(self, path: Path) -> Reading:
+        """For a command that takes one real matrix."""
+        if len(self.array) > 1:
+            raise ValueError(f"--array takes one name here, got {len(self.array)}")
+        reading = self.read(path, self.array[0] if self.array else None)
+        if reading.table.matrix.dtype.kind == "c":
+            raise ValueError(f"{path} must hold real numbers, but has complex ones")
+        return reading
+
     def read(self, path: Path, array: str | None) -> Reading:
         skip_rows = None if self.skip_rows is None else count("--skip-rows", self.skip_rows, 0)
         choice = Choice(
