@@ -14,9 +14,12 @@ from freeprob._shared.checks import Array, positive, require_fits
 from freeprob._shared.flags import Maybe, Numbers, Size, Switch
 from freeprob._shared.output import checked_plot, print_document
 from freeprob._shared.table import format_table, records
-from freeprob.infer._observed import Observed, of_samples
-from freeprob.infer._population import Population, dimension_of
-from freeprob.infer._spikes import Spikes, checked_level, spikes_of
+from freeprob.infer._dimension import dimension_of, least_ridge, population_dimension
+from freeprob.infer._fit import fitted
+from freeprob.infer._input import of_samples
+from freeprob.infer._observed import Observed
+from freeprob.infer._population import Population
+from freeprob.infer._spikes import checked_level, spikes_of
 
 _RIDGES = 0.1, 1, 10  # times the mean eigenvalue
 _MOST_SPIKES_SHOWN = 12
@@ -65,10 +68,12 @@ class Inspect(FileFlags, _Source):
         ridges = positive("--ridge", self.ridge)
         reading = self.read_real(self.file)
         samples = reading.table.matrix.T if self.transpose else reading.table.matrix
+        if samples.shape[1] == 1:
+            raise ValueError(f"{reading.name()} has one feature, and so no spectrum; give the samples, not eigenvalues")
         if self.covariance:
             require_fits("the covariance", (samples.shape[1],) * 2)
         observed = of_samples(samples, not self.no_centre, self.n, first=1)
-        report = _Report(len(samples), not self.no_centre, observed, Population(observed), spikes_of(observed, level))
+        report = _Report(len(samples), not self.no_centre, observed, level)
         if not ridges.size:
             ridges = np.array([float(f"{share * observed.trace / observed.features:.2g}") for share in _RIDGES])
 
@@ -96,13 +101,14 @@ class Inspect(FileFlags, _Source):
             raise ValueError("--covariance would overwrite the samples; give it another name")
 
 
-@dataclass(frozen=True)
 class _Report:
-    samples: int
-    centred: bool
-    observed: Observed
-    fit: Population
-    found: Spikes
+    def __init__(self, samples: int, centred: bool, observed: Observed, level: float) -> None:
+        self.samples = samples
+        self.centred = centred
+        self.observed = observed
+        self.estimate = fitted(observed.values, observed.n, observed.p)
+        self.fit = Population(observed, self.estimate)
+        self.found = spikes_of(observed, level)
 
     def lines(self, ridges: Array) -> Iterator[str]:
         observed, fit, found = self.observed, self.fit, self.found
@@ -158,7 +164,7 @@ class _Report:
             sample=self.observed.values[::-1],
             population=self.fit.eigenvalues[: self.observed.p],
             spikes=self.found.count,
-            count_below=self.fit._fit.count_below,
+            count_below=self.estimate.count_below,
         )
 
     def _padded(self, size: int) -> Array:
@@ -171,8 +177,8 @@ class _Report:
         return {
             "ridge": ridges,
             "sample": [dimension_of(self.observed.values, ridge) for ridge in ridges],
-            "population": [self.fit._dimension(ridge) for ridge in ridges],
-            "extrapolates": ridges < self.fit._least_ridge,
+            "population": [population_dimension(self.observed, self.estimate.population, ridge) for ridge in ridges],
+            "extrapolates": ridges < least_ridge(self.observed),
         }
 
     def _warnings(self) -> list[str]:

@@ -10,11 +10,15 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import airy
 
+from freeprob._measures.law import Law
+from freeprob._measures.named import MarchenkoPastur
 from freeprob._shared.checks import Array
+from freeprob.infer._misfit import rank_miss, usual_miss
 
 FOLLOWERS = 12  # the eigenvalues below a gap that give its scale
-_SPIKE_SHARE = 1 / 6  # of the eigenvalues. A larger group counts as a part of the noise,
-_FEW_SPIKES = 6  # but a small sample may have this many, up to half
+_SPIKE_SHARE = 1 / 6  # of the features. A larger group counts as a part of the noise,
+_FEW_SPIKES = 6  # but a small sample may have this many, up to half,
+_CHASM = 4  # and any group that is this many times the next eigenvalue is signal
 _GAP_LINE = 0.158, 0.669  # fits the gap's quantiles in 100,000 simulated edges, from level 0.5 to 0.0003
 _LEAST_SLOPE = 1e-12  # for equal eigenvalues
 _EDGE_RANKS = 40
@@ -38,12 +42,34 @@ def tracy_widom(level: float) -> float:
     return brentq(lambda s: tail(s) - level, -3, 12)
 
 
+def count_spikes(values: Array, seen: int, n: int, p: int, level: float) -> tuple[int, bool]:
+    """How many there are, and whether the rest is white. Only the first `seen` values were observed."""
+    most = min(_most_spikes(p), values.size // 2)
+    above_gap = max(_gap_count(values[:seen], most, level), _chasm_count(values, seen))
+    above_white, is_narrow = _white_count(values, n, p, level)
+    is_few = above_white < seen and above_white - above_gap <= _most_spikes(values.size)
+    if is_narrow and is_few and white_miss(values, above_white, seen, n, p) <= usual_miss(values.size):
+        return above_white, True
+    return above_gap, False
+
+
+def white_law(n: int, p: int) -> Law:
+    """Of white noise's positive eigenvalues, over their mean."""
+    return MarchenkoPastur(min(n, p) / max(n, p))
+
+
+def white_miss(values: Array, count: int, seen: int, n: int, p: int) -> float:
+    """`rank_miss` of white noise, for the values after the first `count`."""
+    noise = values[count:]
+    return rank_miss(noise.size * white_law(n - count, p - count).sf(values[count:seen] / noise.mean()))
+
+
 def _most_spikes(size: int) -> int:
     return max(int(_SPIKE_SHARE * size), min(size // 2, _FEW_SPIKES))
 
 
-def white_count(values: Array, n: int, p: int, level: float) -> tuple[int, bool]:
-    """How many stand above white noise, tested in turn (Kritchman and Nadler), and whether the rest may be white.
+def _white_count(values: Array, n: int, p: int, level: float) -> tuple[int, bool]:
+    """How many stand above white noise, tested in turn (Kritchman and Nadler), and whether the rest is narrow enough.
 
     Without k strong directions, white noise is like a matrix of n − k by p − k. Entries that are not Gaussian widen
     its spectrum a little, and move its edge in proportion. So the edge is moved by the measured widening.
@@ -56,16 +82,24 @@ def white_count(values: Array, n: int, p: int, level: float) -> tuple[int, bool]
     a, b = np.sqrt(rows - 0.5), np.sqrt(columns - 0.5)
     edge = (a + b) ** 2 * (1 + shift) + tracy_widom(level) * (a + b) * np.cbrt(1 / a + 1 / b)
     count = int(np.argmin(values > edge * sums / (rows * columns)))
-    return count, bool(count <= _most_spikes(values.size) and widening[count] <= white_limit[count])
+    return count, widening[count] <= white_limit[count]
 
 
-def gap_count(values: Array, seen: int, level: float) -> int:
+def _gap_count(values: Array, most: int, level: float) -> int:
     """The last rank below which the gap is too wide for the top of an edge (after Onatski, 2010)."""
-    ranks = min(_most_spikes(values.size), seen - FOLLOWERS)
+    ranks = min(most, values.size - FOLLOWERS)
     if ranks < 1:
         return 0
     wide = gap_ratios(np.log(values[: ranks + FOLLOWERS])) > gap_quantile(level)
     return int(np.max(np.flatnonzero(wide) + 1, initial=0))
+
+
+def _chasm_count(values: Array, seen: int) -> int:
+    """The last rank in the upper half with a gap that needs no test, and is wider than the next three together."""
+    ranks = np.arange(min(values.size // 2, seen))
+    ratios = values[ranks] / values[ranks + 1]
+    following = values[ranks + 1] / values[np.minimum(ranks + 4, values.size - 1)]
+    return int(np.max(ranks[ratios > np.maximum(_CHASM, following)] + 1, initial=0))
 
 
 def gap_ratios(places: Array) -> Array:

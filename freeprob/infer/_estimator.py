@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from freeprob._shared.checks import Array, require_fits
-from freeprob.infer._observed import checked_samples, of_samples
+from freeprob.infer._fit import fitted
+from freeprob.infer._input import checked_samples, of_samples
 from freeprob.infer._population import Population
 from freeprob.infer._warnings import emit
 
@@ -42,16 +43,21 @@ class CleanCovariance:
         data = checked_samples(X)
         require_fits("the covariance", (data.shape[1],) * 2)
         observed = of_samples(X, not self.assume_centered)
-        self.population_ = Population(observed)
-        variances, vectors = np.linalg.eigh(self.population_.covariance)
-        # Rounding hides a variance that is far below the largest.
-        least = max(variances[-observed.p], variances[-1] * variances.size * np.finfo(float).eps)
-        variances = np.maximum(variances, least)
-        self.covariance_: Array = _gram(vectors * np.sqrt(variances))
-        self.precision_: Array = _gram(vectors / np.sqrt(variances))
-        self.location_: Array = np.zeros(data.shape[1]) if self.assume_centered else data.mean(axis=0)
-        self.n_features_in_: int = data.shape[1]
-        self._log_determinant = np.log(variances).sum()
+        fit = fitted(observed.values, observed.n, observed.p)
+        self.population_ = Population(observed, fit)
+        assert observed.basis
+        variances = np.append(fit.variances, np.full(observed.p - fit.variances.size, fit.elsewhere))
+        least = variances.min()
+        null = np.eye(observed.features)  # the projection on the directions that never vary
+        null -= observed.basis.matrix(np.ones(fit.variances.size), float(fit.elsewhere > 0))
+        null *= observed.features > observed.p  # otherwise it is rounding
+        self.covariance_: Array = self.population_.covariance + least * null
+        self.precision_: Array = observed.basis.matrix(1 / fit.variances, fit.elsewhere and 1 / fit.elsewhere)
+        self.precision_ += null / least
+        self.location_: Array = np.zeros(observed.features) if self.assume_centered else data.mean(axis=0)
+        self.n_features_in_: int = observed.features
+        self._names = _column_names(X)
+        self._log_determinant = np.log(variances).sum() + (observed.features - observed.p) * np.log(least)
         emit(self.population_.warnings)
         return self
 
@@ -62,6 +68,8 @@ class CleanCovariance:
         data = checked_samples(X)
         if data.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {data.shape[1]} features, but the fit had {self.n_features_in_}")
+        if self._names and (names := _column_names(X)) and names != self._names:
+            raise ValueError("X must have the columns of the fit, in the same order")
         offsets = data - self.location_
         return np.sum(offsets @ self.precision_ * offsets, axis=1)
 
@@ -90,5 +98,5 @@ class CleanCovariance:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
-def _gram(factor: Array) -> Array:
-    return factor @ factor.T
+def _column_names(table: Any) -> list[Any]:
+    return list(getattr(table, "columns", ()))

@@ -7,11 +7,14 @@ from scipy.optimize import brentq
 
 from freeprob._shared.checks import Array
 from freeprob.infer._candidates import averaged_quantiles
-from freeprob.infer._edge import gap_count, sizes_and_overlaps, white_count
+from freeprob.infer._edge import count_spikes, sizes_and_overlaps
 from freeprob.infer._equations import equations_of
 from freeprob.infer._forward import Forward
+from freeprob.infer._misfit import rank_miss
 
 _SPIKE_LEVEL = 0.01
+_MANY_SAMPLES = 10  # for each feature, from which the sample itself is tried as the population,
+_CLEARLY = 2  # and kept if it predicts itself this many times better
 _MATCHING_STEPS = 4  # they repair the largest eigenvalues. More would follow the noise
 
 
@@ -31,10 +34,9 @@ def fitted(values: Array, n: int, p: int) -> Fit:
     """From the min(n, p) positive eigenvalues, in increasing order."""
     unit = values.sum() / p
     values = values / unit
-    population = _first_estimate(values, n, p)
-    for _ in range(_MATCHING_STEPS):
-        population = Forward(population, n).matched_to(values)
-    population /= population.mean()
+    population = _matched(_first_estimate(values, n, p), values, n)
+    if n > _MANY_SAMPLES * p and _CLEARLY * _error(values, values, n) < _error(population, values, n):
+        population = _matched(values, values, n)  # the sample resolves more than the equations' grid does
     forward = Forward(population, n)
     return Fit(
         population=unit * population,
@@ -45,25 +47,23 @@ def fitted(values: Array, n: int, p: int) -> Fit:
     )
 
 
+def _matched(population: Array, values: Array, n: int) -> Array:
+    for _ in range(_MATCHING_STEPS):
+        population = Forward(population, n).matched_to(values)
+    return population / population.mean()
+
+
+def _error(population: Array, values: Array, n: int) -> float:
+    return np.abs(Forward(population, n).eigenvalues - values).sum()
+
+
 def _first_estimate(values: Array, n: int, p: int) -> Array:
     """Spikes are set aside, since one eigenvalue weighs too little in the equations to be found there."""
     leading = values[::-1]
-    count, white = white_count(leading, n, p, _SPIKE_LEVEL)
-    if not white:
-        count = gap_count(leading, leading.size, _SPIKE_LEVEL)
+    count = count_spikes(leading, leading.size, n, p, _SPIKE_LEVEL)[0]
     bulk = values[: values.size - count] * n / (n - count)
     quantiles = averaged_quantiles(equations_of(bulk, n - count, p - count), p - count)
     return np.sort(np.append(quantiles, sizes_and_overlaps(leading, count, n)[0]))
-
-
-def rank_miss(expected_ranks: Array) -> float:
-    """The most by which a law miscounts the values below a point, from its count at each of them."""
-    return float(np.abs(expected_ranks - np.arange(expected_ranks.size) - 0.5).max() + 0.5)
-
-
-def usual_miss(size: int) -> float:
-    """What `rank_miss` stays below for the right law. Eigenvalues repel, so it grows only as a logarithm."""
-    return 1 + np.log(size) / 2
 
 
 def _missed_variance(population: Array, n: int) -> float:

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from freeprob._convolution.operations import free_multiply
 from freeprob._measures.discrete import exactly
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
 from freeprob._shared.checks import Array, count, frozen, positive, unwrap
-from freeprob.infer._fit import fitted, usual_miss
-from freeprob.infer._observed import Observed, observe
+from freeprob.infer._dimension import least_ridge, population_dimension
+from freeprob.infer._fit import Fit, fitted
+from freeprob.infer._input import observe
+from freeprob.infer._misfit import about_distance
+from freeprob.infer._observed import Observed
 from freeprob.infer._warnings import emit
-
-_TOLERATED_DISTANCE = 0.02  # beyond what chance gives
 
 
 class Population:
@@ -32,18 +32,13 @@ class Population:
         warnings: What does not fit the model, in words. It is empty if every check passed.
     """
 
-    def __init__(self, observed: Observed) -> None:
+    def __init__(self, observed: Observed, fit: Fit) -> None:
         self._observed = observed
-        self._fit = fitted(observed.values, observed.n, observed.p)
-        self.eigenvalues: Array = frozen(np.pad(self._fit.population[::-1], (0, observed.features - observed.p)))
+        self._fit = fit
+        self.eigenvalues: Array = frozen(np.pad(fit.population[::-1], (0, observed.features - observed.p)))
         self.n: int = observed.n
-        self.distance: float = self._fit.distance
-        self.warnings: tuple[str, ...] = observed.warnings
-        if self.distance > usual_miss(observed.values.size) / observed.values.size + _TOLERATED_DISTANCE:
-            self.warnings += (
-                f"No population fits these eigenvalues well (Kolmogorov distance {self.distance:.2g}). The model needs "
-                f"{self.n:,} independent samples that were not whitened. Check n, and what was done to the data.",
-            )
+        self.distance: float = fit.distance
+        self.warnings: tuple[str, ...] = observed.warnings + about_distance(fit.distance, observed.values.size, self.n)
 
     def __repr__(self) -> str:
         span = f"{self.eigenvalues.size:,} eigenvalues in [{self.eigenvalues[-1]:.4g}, {self.eigenvalues[0]:.4g}]"
@@ -72,9 +67,11 @@ class Population:
         samples, a small ridge has no such r. The result then comes from `eigenvalues`, with a `FitWarning`.
         """
         ridges = positive("ridge", ridge)
-        if np.any(ridges < self._least_ridge):
-            emit([self._about_small_ridges()])
-        return unwrap(np.vectorize(self._dimension, otypes=[float])(ridges))
+        least = least_ridge(self._observed)
+        if np.any(ridges < least):
+            emit([f"The effective dimension extrapolates at ridges below {least:.3g}: {self._unseen()}."])
+        dimensions = [population_dimension(self._observed, self._fit.population, ridge) for ridge in ridges.flat]
+        return unwrap(np.reshape(dimensions, ridges.shape))
 
     def sample_law(self, n: int) -> Law:
         """The law of the eigenvalues of XᵀX/n for n new samples, zeros included: law ⊠ MarchenkoPastur(p/n).
@@ -88,29 +85,6 @@ class Population:
 
     def _unseen(self) -> str:
         return f"{self.n:,} samples say little about the smallest of {self._observed.p:,} eigenvalues"
-
-    def _about_small_ridges(self) -> str:
-        return f"The effective dimension extrapolates at ridges below {self._least_ridge:.3g}: {self._unseen()}."
-
-    @cached_property
-    def _least_ridge(self) -> float:
-        return 1 / np.mean(1 / self._observed.values) if self._observed.p >= self.n else 0.0
-
-    def _dimension(self, ridge: float) -> float:
-        if ridge <= self._least_ridge:
-            return max(dimension_of(self._fit.population, ridge), float(self.n))  # which it is at the least ridge
-        values = self._observed.values
-        unused = self.n - values.size
-
-        def excess(share: float) -> float:
-            """Of 1 − D/n over r/ridge, as a share of the latter."""
-            return (np.sum(1 / (values / ridge + share)) + (unused and unused / share)) / self.n - 1
-
-        return dimension_of(values, ridge * brentq(excess, unused / self.n / 2, 2, xtol=1e-15))
-
-
-def dimension_of(eigenvalues: Array, ridge: float) -> float:
-    return float(np.sum(eigenvalues / (eigenvalues + ridge)))
 
 
 def population(
@@ -142,6 +116,7 @@ def population(
     >>> round(fit.effective_dimension(1))  # 50·4/5 + 50·1/2
     65
     """
-    result = Population(observe(samples, centre, eigenvalues, n, p))
+    observed = observe(samples, centre, eigenvalues, n, p)
+    result = Population(observed, fitted(observed.values, observed.n, observed.p))
     emit(result.warnings)
     return result

@@ -1,7 +1,5 @@
 """Whether the rows look like independent draws of one size. The eigenvalues alone cannot tell."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import pdtrc
@@ -15,6 +13,10 @@ _LONG = 0.5  # of the excess length at which one row makes a false spike
 _WIDENING = 0.01  # the variance that uneven rows add to a spectrum of mean 1, from which it matters
 _TILTS = 1 - np.geomspace(1e-3, 0.99, 40)  # of the greatest one, among which Chernoff's bound is sought
 _MOST_NAMED = 5
+_REMEDY = (
+    "For heavy tails, centre the columns and then scale each row to the same length. That loses the covariance's "
+    "size, and understates any direction that holds much of the variance."
+)
 
 
 def originals(lines: Array) -> Array:
@@ -38,33 +40,43 @@ def repeat_by_chance(data: Array, original: Array) -> bool:
 def about_repeats(original: Array, first: int) -> str:
     repeats = np.flatnonzero(original != np.arange(original.size))
     return (
-        f"There are repeated rows: {_named(repeats, first)}, of which the first equals row "
+        f"There are repeated rows: {named(repeats, first)}, of which the first equals row "
         f"{original[repeats[0]] + first}. Repeats are not new samples, and they distort the spectrum. Drop them."
     )
 
 
-def about_lengths(values: Array, left: Array, n: int, ratio: float, first: int) -> Iterator[str]:
-    """From the rows' leverages under a ridge, so that no strong direction hides a row.
+class Leverages:
+    """The rows' leverages under a ridge. They measure a row's length so that no strong direction hides it.
 
     Gaussian data have uniform left singular vectors, whatever the covariance. So a leverage is then Σ gⱼuⱼ², for
     the ridge's shrinkages g and a uniform unit vector u.
     """
-    shrinkages = values / (values + np.median(values))
-    leverages = left**2 @ shrinkages * len(left) / n  # centring shortens each row of the vectors
-    shrinkages = np.append(shrinkages, np.zeros(n - values.size))
-    odds = leverages / np.maximum(1 - leverages, 1 / n**2)
-    is_long = odds > np.median(odds) * (1 + _LONG / ratio**0.5)
-    long = np.flatnonzero(is_long & (leverages > _gaussian_limit(shrinkages, _LEVEL / len(left))))
-    remedy = "scale each row to the same length, which keeps the shape of the covariance and loses its size"
-    if long.size:
-        yield (
-            f"Some rows are too long for the model, as with outliers or heavy tails: "
-            f"{_named(long[np.argsort(-leverages[long])], first)}. Each can pass for a spike. Drop them, or {remedy}."
+
+    def __init__(self, values: Array, left: Array, n: int, ratio: float) -> None:
+        shrinkages = values / (values + np.median(values))
+        self._leverages = left**2 @ shrinkages * len(left) / n  # centring shortens each row of the vectors
+        self._shrinkages = np.append(shrinkages, np.zeros(n - values.size))
+        self._ratio = ratio
+
+    def about_long_rows(self, first: int) -> tuple[str, ...]:
+        leverages = self._leverages
+        odds = leverages / np.maximum(1 - leverages, 1 / leverages.size**2)
+        matters = odds > np.median(odds) * (1 + _LONG / self._ratio**0.5)
+        long = np.flatnonzero(matters & (leverages > _gaussian_limit(self._shrinkages, _LEVEL / leverages.size)))
+        if not long.size:
+            return ()
+        return (
+            "Some rows are too long for the model, as with outliers or heavy tails: "
+            f"{named(long[np.argsort(-leverages[long])], first)}. Each can pass for a spike. If they are errors, drop "
+            f"them. {_REMEDY}",
         )
-    elif ratio * _excess_variance(leverages, shrinkages) > _WIDENING:
-        yield (
+
+    def about_spread(self) -> tuple[str, ...]:
+        if self._ratio * _excess_variance(self._leverages, self._shrinkages) <= _WIDENING:
+            return ()
+        return (
             "The rows' lengths vary more than the model allows, as with heavy tails or mixed groups. That makes the "
-            f"population's spectrum look wider than it is. To undo it, {remedy}."
+            f"population's spectrum look wider than it is. {_REMEDY}",
         )
 
 
@@ -93,7 +105,7 @@ def _excess_variance(leverages: Array, shrinkages: Array) -> float:
     return is_significant * excess / (mean * (1 - mean)) ** 2
 
 
-def _named(rows: Array, first: int) -> str:
+def named(rows: Array, first: int) -> str:
     shown = ", ".join(map(str, rows[:_MOST_NAMED] + first))
     rest = f" and {rows.size - _MOST_NAMED:,} more" if rows.size > _MOST_NAMED else ""
     return f"row{'s' * (rows.size > 1)} {shown}{rest} (counting from {first})"

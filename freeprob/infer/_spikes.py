@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._measures.law import Law
-from freeprob._measures.named import MarchenkoPastur
 from freeprob._shared.checks import Array, finite, frozen, require, single
-from freeprob.infer._edge import FOLLOWERS, gap_count, sizes_and_overlaps, steepening, white_count
-from freeprob.infer._fit import fitted, rank_miss, usual_miss
-from freeprob.infer._observed import Observed, observe
+from freeprob.infer._edge import FOLLOWERS, count_spikes, sizes_and_overlaps, steepening, white_law, white_miss
+from freeprob.infer._fit import fitted
+from freeprob.infer._input import observe
+from freeprob.infer._misfit import about_distance
+from freeprob.infer._observed import Observed
 from freeprob.infer._warnings import emit
 
 _LEVELS = 1e-9, 0.5
 _TAIL = 1.5  # the steepening from which the largest eigenvalues are a tail, and not an edge
-_TAIL_UNDER_SPIKES = 1.15  # less is enough to doubt spikes, since a tail's gaps pass for them
-_SPREAD = 3.5  # times white noise's ratio of its first eigenvalue to the last of the followers,
+_TAIL_UNDER_SPIKES = 1.15  # less is enough to doubt spikes, since a tail's gaps pass for them,
+_CLEAR_GAP = 1.5  # unless the last spike is this many times the next eigenvalue
+_SPREAD = 4.5  # times white noise's ratio of its first eigenvalue to the last of the followers,
 _TOP_SHARE = 0.2  # or to the end of this share of its eigenvalues
 
 
@@ -65,8 +66,9 @@ def spikes(
     """Find the directions whose variance stands above the noise, which need not be white.
 
     A sample eigenvalue λ above the noise comes from the size −1/m(λ), with the squared overlap −m(λ)/(λ·m′(λ)). Here
-    m(z) is the mean of 1/(x − z) over the noise's eigenvalues x in the n×n Gram matrix. Up to a sixth of the
-    eigenvalues can be spikes. A spectrum that is not noise plus spikes gives a `FitWarning`.
+    m(z) is the mean of 1/(x − z) over the noise's eigenvalues x in the n×n Gram matrix. A group of over a sixth
+    of the features counts as noise, unless it stands far apart. A spectrum that is not noise plus spikes gives a
+    `FitWarning`.
 
     Args:
         samples, centre, eigenvalues, n: As for `population`.
@@ -96,16 +98,11 @@ def spikes_of(observed: Observed, level: float) -> Spikes:
     unit = observed.trace / p
     values = _completed(observed) / unit
 
-    count, white = white_count(values, n, p, level)
-    miss = _white_miss(values[count:], n - count, p - count, seen - count) if count < seen else np.inf
-    white = bool(white and miss <= usual_miss(values.size))
-    distance: float | None = miss / (values.size - count)
-    doubts: tuple[str, ...] = ()
-    if not white:
-        count = gap_count(values, seen, level) if seen > FOLLOWERS or observed.is_whole() else min(count, seen)
-        distance = fitted(values[count:][::-1], n - count, p - count).distance if observed.is_whole() else None
-        doubts = tuple(_doubts(observed, values, count))
-
+    count, white = count_spikes(values, seen, n, p, level)
+    distance = _distance(observed, values, count, white)
+    warnings = observed.warnings + tuple(_doubts(observed, values, count, white))
+    if distance is not None:
+        warnings += about_distance(distance, values.size - count, n)
     sizes, overlaps = sizes_and_overlaps(values, count, n)
     return Spikes(
         count=count,
@@ -116,18 +113,21 @@ def spikes_of(observed: Observed, level: float) -> Spikes:
         white=white,
         distance=distance,
         level=level,
-        warnings=observed.warnings + doubts,
+        warnings=warnings,
     )
 
 
-def _white_law(n: int, p: int) -> Law:
-    """Of white noise's positive eigenvalues, over their mean."""
-    return MarchenkoPastur(min(n, p) / max(n, p))
+def _distance(observed: Observed, values: Array, count: int, white: bool) -> float | None:
+    if white:
+        return white_miss(values, count, observed.values.size, observed.n, observed.p) / (values.size - count)
+    if observed.is_whole():
+        return fitted(values[count:][::-1], observed.n - count, observed.p - count).distance
+    return None
 
 
 def _white_values(n: int, p: int, ranks: Array) -> Array:
     """At ranks that count from 0 at the largest."""
-    return _white_law(n, p).ppf(1 - (ranks + 0.5) / min(n, p))
+    return white_law(n, p).ppf(1 - (ranks + 0.5) / min(n, p))
 
 
 def _completed(observed: Observed) -> Array:
@@ -140,26 +140,28 @@ def _completed(observed: Observed) -> Array:
     return np.append(values, np.minimum(share * rest, values[-1]))
 
 
-def _white_miss(noise: Array, n: int, p: int, seen: int) -> float:
-    return rank_miss(noise.size * _white_law(n, p).sf(noise[:seen] / noise.mean()))
-
-
-def _doubts(observed: Observed, values: Array, count: int) -> Iterator[str]:
-    """About noise that is not white."""
+def _doubts(observed: Observed, values: Array, count: int, white: bool) -> Iterator[str]:
     noise = values[count : observed.values.size]
-    if noise.size <= FOLLOWERS - (count > 0):
-        remedy = "See the population's whole spectrum" if observed.is_whole() else "Give more eigenvalues"
-        yield (
-            "These eigenvalues are not white noise plus a few spikes, and they are too few to test against other "
-            f"noise, so the count of spikes is uncertain. {remedy}."
-        )
+    is_marginal = count > 0 and values[count - 1] < _CLEAR_GAP * values[count]
+    if not observed.is_whole():
+        if not white or (is_marginal and noise.size < FOLLOWERS):
+            yield "The count of spikes is uncertain: these eigenvalues show too little of the noise. Give them all."
+    elif white:
         return
-    last = min(FOLLOWERS, int(_TOP_SHARE * values.size)) - 1
-    white_first, white_last = _white_values(observed.n - count, observed.p - count, np.array([0, last]))
-    is_spread = noise[0] / noise[last] > _SPREAD * white_first / white_last
-    if is_spread or steepening(noise) > (_TAIL_UNDER_SPIKES if count else _TAIL):
+    elif noise.size < FOLLOWERS + (count == 0):
         yield (
-            "The spectrum is not noise plus spikes: its largest eigenvalues trail off without an edge, as in a power "
-            "law. So the count of spikes does not tell signal from noise. Use the population's spectrum or its "
-            "effective dimension, and standardise the columns if their units differ."
+            "The noise is not white, and it has too few eigenvalues to show its edge. So only spikes that stand far "
+            "apart are counted. Use the population's whole spectrum."
         )
+    elif _is_spread(observed, noise, count) or steepening(noise) > (_TAIL_UNDER_SPIKES if is_marginal else _TAIL):
+        yield (
+            f"The spectrum is not noise plus spikes: {'below the spikes, ' * (count > 0)}its eigenvalues trail off as "
+            "in a power law, without the edge that noise has. So the count of spikes does not tell signal from noise. "
+            "Use the population's spectrum or its effective dimension. If the columns' units differ, standardise them."
+        )
+
+
+def _is_spread(observed: Observed, noise: Array, count: int) -> bool:
+    last = min(FOLLOWERS, int(_TOP_SHARE * observed.values.size)) - 1
+    white_first, white_last = _white_values(observed.n - count, observed.p - count, np.array([0, last]))
+    return noise[0] / noise[last] > _SPREAD * white_first / white_last

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
 from sklearn.datasets import load_digits
 
 from freeprob import infer
@@ -32,8 +31,23 @@ def test_the_report(inspect):
     assert "80 centred samples of 120 features, with 79 degrees of freedom" in report
     assert "Spikes at level 0.01: 2, over white noise" in report
     assert report.endswith("Every check of the model passed.")
-    spike_colour = np.abs(imread("fit.png")[..., :3] - np.array([0xD5, 0x5E, 0]) / 255).max(axis=-1) < 0.01
-    assert spike_colour.any()
+    largest = np.linalg.eigvalsh(np.cov(SAMPLES.T))[-1], infer.population(SAMPLES).eigenvalues[0]
+    assert "sample population largest {:.5g} {:.5g}".format(*largest) in report
+    assert Path("fit.png").stat().st_size > 10_000
+
+
+def test_the_picture_has_the_fitted_law_and_the_spikes(inspect, monkeypatch):
+    figures = []
+    monkeypatch.setattr("freeprob._plots.inspection.saved", lambda figure, path: figures.append(figure))
+    inspect("samples.npy --plot fit.png")
+    histogram, scree = figures[0].axes
+    counts, edges, _ = histogram.patches[0].get_data()
+    assert counts.sum() == 79
+    expected = np.interp(np.sqrt(edges[1:] * edges[:-1]), *histogram.lines[0].get_data())
+    assert expected == pytest.approx(counts, abs=2)
+    spikes = infer.spikes(SAMPLES).eigenvalues
+    assert histogram.collections[0].get_offsets()[:, 0].tolist() == pytest.approx(spikes)
+    assert scree.collections[0].get_offsets()[:, 1].tolist() == pytest.approx(spikes)
 
 
 def test_json_has_what_the_functions_give(inspect):
@@ -83,6 +97,7 @@ def test_the_digits_are_not_noise_plus_spikes(inspect):
         ("--covariance missing/clean.npy", "does not exist"),
         ("--level 2", "--level must be between"),
         ("--ridge 0", "--ridge must be positive"),
+        ("--columns only 1", "has one feature"),
         ("--n 2.5", "n must be a whole number"),
     ],
 )

@@ -1,5 +1,6 @@
 """Data as users bring it: what is ordinary, what draws a warning, and what is refused."""
 
+import re
 import warnings
 
 import numpy as np
@@ -14,8 +15,9 @@ def normal(rows, columns, seed=0):
 
 
 def warned(samples, match, **options):
-    with pytest.warns(infer.FitWarning, match=match) as caught:
+    with pytest.warns(infer.FitWarning) as caught:
         fit = infer.population(samples, **options)
+    assert re.search(match, "\n".join(fit.warnings))
     assert fit.warnings == tuple(str(warning.message) for warning in caught)
     assert caught[0].filename == __file__
     return fit
@@ -48,6 +50,26 @@ def test_repeated_rows_are_named_and_are_no_null_space():
     assert np.linalg.eigvalsh(fit.covariance)[0] > 0.5
 
 
+def test_a_repeat_does_not_hide_an_outlier():
+    samples = normal(200, 20)
+    samples[17] *= 30
+    samples[5] = samples[4]
+    long, repeated = warned(samples, "rows").warnings
+    assert "row 17" in long
+    assert "row 5" in repeated
+
+
+@pytest.mark.parametrize(
+    ("copied", "noise", "rows"), [(1, 1e-3, "rows 0, 99"), (1, 0.1, "rows 0, 99"), (0, 0, "row 99")]
+)
+def test_a_nearly_dependent_row_among_many_features(copied, noise, rows):
+    samples = normal(100, 200)
+    samples[-1] = copied * samples[0] + noise * samples[-1]
+    fit = warned(samples, f"nearly repeat others: see {rows} ")
+    assert np.abs(fit.eigenvalues - 1).mean() < 0.1
+    assert np.linalg.eigvalsh(fit.covariance)[0] > 0.8
+
+
 def test_rows_of_few_digits_may_repeat():
     assert infer.population(np.random.default_rng(0).integers(2, size=(500, 6))).warnings == ()
 
@@ -58,6 +80,17 @@ def test_residuals_have_fewer_degrees_of_freedom():
     assert infer.population(residuals, n=30).eigenvalues.mean() == pytest.approx(0.99, abs=0.04)
     fit = warned(residuals, "samples depend on each other.*give n = 30")
     assert fit.eigenvalues[-1] > 0
+
+
+def test_a_rank_near_n_may_be_a_regression_with_fewer_features_too():
+    samples, regressors = normal(100, 95), normal(100, 20, seed=1)
+    warned(samples - regressors @ np.linalg.lstsq(regressors, samples)[0], "give n = 80")
+
+
+@pytest.mark.parametrize("function", [infer.population, infer.spikes])
+def test_leading_eigenvalues_do_not_pass_for_all(function):
+    with pytest.warns(infer.FitWarning, match="give p="):
+        function(eigenvalues=np.linalg.eigvalsh(np.cov(normal(200, 100).T))[-20:], n=199)
 
 
 def test_a_population_of_low_rank_among_many_features():
@@ -75,7 +108,8 @@ def test_a_long_row_is_named():
 @pytest.mark.parametrize("rows", [600, 100])
 def test_heavy_tails_draw_a_warning_whose_remedy_works(rows):
     samples = normal(rows, 200) / np.sqrt(np.random.default_rng(1).chisquare(5, (rows, 1)))
-    spoilt = warned(samples, "scale each row to the same length").eigenvalues
+    spoilt = warned(samples + 5, "centre the columns and then scale each row to the same length").eigenvalues
+    samples -= samples.mean(axis=0)
     mended = infer.population(samples / np.linalg.norm(samples, axis=1, keepdims=True)).eigenvalues
     assert mended.std() / mended.mean() < 0.1 < spoilt.std() / spoilt.mean()
 
@@ -119,6 +153,7 @@ def with_gaps():
         ({"samples": sparse.csr_array((10**5, 10**5))}, "over the limit"),
         ({}, "either samples, or eigenvalues"),
         ({"eigenvalues": [1, 2]}, "eigenvalues need n="),
+        ({"eigenvalues": [1, 2j], "n": 9}, "use eigvalsh"),
         ({"eigenvalues": [1, np.nan], "n": 9}, "must be a number"),
         ({"eigenvalues": [1, -1e-6], "n": 9}, "non-negative up to rounding, got -1e-06"),
         ({"eigenvalues": np.arange(1, 9), "n": 5}, "at most 5 positive"),

@@ -26,6 +26,26 @@ def test_its_parts_agree_with_scipy():
     assert estimator.score(SAMPLES[50:]) == pytest.approx(normal.logpdf(SAMPLES[50:]).mean())
 
 
+def test_only_a_null_direction_is_raised():
+    samples = np.random.default_rng(0).normal(size=(1000, 5)) * [1e9, 1e3, 1, 1e-2, 0]
+    estimator = infer.CleanCovariance().fit(samples)
+    variances = np.array([1e18, 1e6, 1, 1e-4, 1e-4])
+    assert estimator.covariance_.diagonal() == pytest.approx(variances, rel=0.15)
+    assert estimator.precision_.diagonal() == pytest.approx(1 / variances, rel=0.15, abs=0)
+    assert estimator.score(samples) == pytest.approx(-(4 + np.log(2 * np.pi * variances).sum()) / 2, abs=0.2)
+
+
+def test_columns_in_another_order_are_refused():
+    class Frame(np.ndarray):
+        columns = "abc"
+
+    frame = SAMPLES[:, -3:].view(Frame)
+    estimator = infer.CleanCovariance().fit(frame)
+    frame.columns = "cba"
+    with pytest.raises(ValueError, match="in the same order"):
+        estimator.score(frame)
+
+
 def test_cross_validation_prefers_it():
     ours, linear = (cross_val_score(e, SAMPLES).mean() for e in (infer.CleanCovariance(), LedoitWolf()))
     assert ours > linear

@@ -67,6 +67,11 @@ def test_it_is_near_the_truth_where_the_sample_is_not(truth, n):
     assert np.linalg.eigvalsh(fit.covariance)[0] > 0.5
 
 
+def test_with_very_many_samples_the_sample_is_the_population():
+    values = np.geomspace(100, 1, 300)
+    assert wasserstein(infer.population(eigenvalues=values, n=10**9).eigenvalues, values) < 1e-4
+
+
 def test_a_weak_spike_is_in_the_spectrum():
     truth = np.append(4, np.ones(399))
     assert infer.population(drawn(truth, 300)).eigenvalues[:2] == pytest.approx([4, 1], rel=0.2)

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy.linalg import eigvalsh_tridiagonal, toeplitz
+from scipy.stats import ks_1samp
 
 import freeprob as fp
 from freeprob import infer
@@ -100,9 +101,24 @@ def test_a_power_law_is_not_noise_plus_spikes(power):
         assert not infer.spikes(drawn(np.arange(1, 201.0) ** -power, 400)).white
 
 
-def test_a_few_unequal_features_cannot_be_judged():
-    with pytest.warns(infer.FitWarning, match="too few to test"):
-        infer.spikes(drawn(np.geomspace(1, 100, 6), 500))
+@pytest.mark.parametrize("count", [0, 1])
+def test_among_a_few_unequal_features_only_a_large_spike_counts(count):
+    with pytest.warns(infer.FitWarning, match="too few eigenvalues"):
+        assert infer.spikes(drawn(np.append(np.geomspace(1, 10, 8), [1e3] * count), 500)).count == count
+
+
+@pytest.mark.parametrize(("n", "p", "count", "size"), [(50, 2000, 10, 500), (500, 100, 17, 50), (1000, 20, 7, 50)])
+def test_many_strong_factors(n, p, count, size):
+    found = infer.spikes(drawn(np.repeat([size, 1], [count, p - count]), n))
+    assert (found.count, found.white) == (count, True)
+    assert found.noise_variance == pytest.approx(1, abs=0.03)
+
+
+def test_the_distance_is_to_the_fitted_noise():
+    values = np.linalg.eigvalsh(np.cov(drawn(NOISES["three levels"], 300).T))
+    expected = fp.free_multiply(infer.population(eigenvalues=values, n=299).law, fp.MarchenkoPastur(100 / 299))
+    distance = infer.spikes(eigenvalues=values, n=299).distance
+    assert distance == pytest.approx(ks_1samp(values, expected.cdf).statistic, abs=0.002)
 
 
 @pytest.mark.parametrize("sizes", [(), (9, 4)])
@@ -115,12 +131,14 @@ def test_the_leading_eigenvalues_are_enough(sizes):
     assert found.sizes == pytest.approx(infer.spikes(samples).sizes, rel=0.005)
 
 
-def test_leading_eigenvalues_of_coloured_noise_are_no_spikes():
-    values = np.linalg.eigvalsh(np.cov(drawn(NOISES["three levels"], 200).T))
-    found = infer.spikes(eigenvalues=values[-20:], n=199, p=100, trace=values.sum())
-    assert (found.count, found.white, found.distance) == (0, False, None)
-    with pytest.warns(infer.FitWarning, match="Give more eigenvalues"):
-        infer.spikes(eigenvalues=values[-3:], n=199, p=100, trace=values.sum())
+@pytest.mark.parametrize(
+    ("noise", "count", "given"), [("three levels", 0, 20), ("white", 20, 20), ("Toeplitz", 15, 25)]
+)
+def test_leading_eigenvalues_that_show_too_little_of_the_noise(noise, count, given):
+    values = np.linalg.eigvalsh(np.cov(drawn(np.append([200] * count, NOISES[noise]), 400).T))
+    with pytest.warns(infer.FitWarning, match="Give them all"):
+        found = infer.spikes(eigenvalues=values[-given:], n=399, p=values.size, trace=values.sum())
+    assert (found.count, found.white, found.distance) == (count, False, None)
 
 
 @pytest.mark.parametrize(
