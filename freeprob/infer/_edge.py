@@ -5,6 +5,7 @@ White noise has them from its trace. For other noise they come from the next eig
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -114,16 +115,22 @@ def gap_quantile(level: float) -> float:
     return _GAP_LINE[0] + _GAP_LINE[1] * (-np.log(level)) ** (2 / 3)
 
 
-def sizes_and_overlaps(values: Array, count: int, n: int) -> Array:
-    """Of the first `count`, in two rows: −1/m(λ) and −m(λ)/(λm′(λ)), with m from the others."""
-    zeros = n - values.size
-    results = np.empty((2, count))
+class Sources(NamedTuple):
+    sizes: Array  # −1/m(λ)
+    overlaps: Array  # −m(λ)/(λm′(λ))
+    surpluses: Array  # λ − size, which a spike takes from the noise
+
+
+def sources(values: Array, count: int, n: int) -> Sources:
+    """Of the first `count`, with m from the others."""
+    noise = values[count:]
+    sums = np.empty((2, count))
     for rank, value in enumerate(values[:count]):
-        poles = value / np.maximum(value - values[count:], _LEAST_SLOPE * value)
-        total = poles.sum() + zeros
-        results[0, rank] = value * (n - count) / total
-        results[1, rank] = min(total / (poles @ poles + zeros), 1)
-    return results
+        pulls = noise / np.maximum(value - noise, _LEAST_SLOPE * value)
+        sums[:, rank] = pulls.sum(), pulls @ pulls
+    first, second = sums / (n - count)
+    sizes = values[:count] / (1 + first)
+    return Sources(sizes=sizes, overlaps=(1 + first) / (1 + 2 * first + second), surpluses=sizes * first)
 
 
 def steepening(values: Array) -> float:

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from freeprob._shared.checks import Array
 from freeprob.infer._candidates import averaged_quantiles
-from freeprob.infer._edge import count_spikes, sizes_and_overlaps
+from freeprob.infer._edge import count_spikes, sources
 from freeprob.infer._equations import equations_of
 from freeprob.infer._forward import Forward
 from freeprob.infer._misfit import rank_miss
@@ -63,7 +63,7 @@ def _first_estimate(values: Array, n: int, p: int) -> Array:
     count = count_spikes(leading, leading.size, n, p, _SPIKE_LEVEL)[0]
     bulk = values[: values.size - count] * n / (n - count)
     quantiles = averaged_quantiles(equations_of(bulk, n - count, p - count), p - count)
-    return np.sort(np.append(quantiles, sizes_and_overlaps(leading, count, n)[0]))
+    return np.sort(np.append(quantiles, sources(leading, count, n).sizes))
 
 
 def _missed_variance(population: Array, n: int) -> float:

@@ -11,9 +11,9 @@ from freeprob.infer._rows import named
 _NEAR_N = 2 / 3  # the share of n from which a rank may be what a regression left, even with fewer features
 _SPREAD_SLACK = 4  # by which a sample's condition number may fall short of white noise's
 _STRAY_SHARE = 1 / 6  # of the eigenvalues, at most
-_STRAY_GAP = 3  # the least ratio across the gap above them,
+_STRAY_GAP = 5  # the least ratio across the gap above them,
 _STRAY_NEIGHBOURS = 4  # which must also exceed the span of this many above it
-_STRAY_LEVEL = 1e-4
+_STRAY_LEVEL = 1e-6
 _INVOLVED = 0.2  # a row's weight in the strays' eigenvectors, from which it is named
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._shared.checks import Array, finite, frozen, require, single
-from freeprob.infer._edge import FOLLOWERS, count_spikes, sizes_and_overlaps, steepening, white_law, white_miss
+from freeprob.infer._edge import FOLLOWERS, count_spikes, sources, steepening, white_law, white_miss
 from freeprob.infer._fit import fitted
 from freeprob.infer._input import observe
 from freeprob.infer._misfit import about_distance
@@ -103,13 +103,13 @@ def spikes_of(observed: Observed, level: float) -> Spikes:
     warnings = observed.warnings + tuple(_doubts(observed, values, count, white))
     if distance is not None:
         warnings += about_distance(distance, values.size - count, n)
-    sizes, overlaps = sizes_and_overlaps(values, count, n)
+    sizes, overlaps, surpluses = sources(values, count, n)
     return Spikes(
         count=count,
         sizes=frozen(unit * sizes),
         overlaps=frozen(overlaps),
         eigenvalues=frozen(observed.values[::-1][:count]),
-        noise_variance=float(unit * (values[count:].sum() + np.sum(values[:count] - sizes)) / (p - count)),
+        noise_variance=float(unit * (values[count:].sum() + surpluses.sum()) / (p - count)),
         white=white,
         distance=distance,
         level=level,

@@ -114,6 +114,11 @@ def test_many_strong_factors(n, p, count, size):
     assert found.noise_variance == pytest.approx(1, abs=0.03)
 
 
+def test_a_huge_spike_does_not_round_the_noise_away():
+    found = infer.spikes(drawn(np.append([1e20, 1e18], np.ones(50)), 200))
+    assert (found.count, found.noise_variance) == (2, pytest.approx(1, abs=0.03))
+
+
 def test_the_distance_is_to_the_fitted_noise():
     values = np.linalg.eigvalsh(np.cov(drawn(NOISES["three levels"], 300).T))
     expected = fp.free_multiply(infer.population(eigenvalues=values, n=299).law, fp.MarchenkoPastur(100 / 299))
