@@ -17,6 +17,7 @@ def pytest_configure(config):
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))  # with a limit, JAX locks the folder
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.3")
     os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")  # a third less of it, and code as fast
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or the workers' threads fight for the cores
 
 
 @pytest.hookimpl(tryfirst=True)
