@@ -74,7 +74,7 @@ def test_the_moment_of_a_rational_expression():
     assert ((a + 3).inv() @ b).moment(1) == pytest.approx(2 * fp.Semicircle().cauchy(3).real, rel=1e-10)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("text", ["a @ b + b @ a", "y @ u + y.H.H @ b"])
 def test_the_model_passes_and_rejects_a_wrong_law(text):
     model = typed(text).model()

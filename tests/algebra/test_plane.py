@@ -13,6 +13,7 @@ GRID = (AXIS + 1j * AXIS[:, None]).ravel()
 RAY = np.exp(0.3j)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", CASES)
 def test_acceptance(name):
     expression, inside, pdf = CASES[name]
@@ -77,7 +78,7 @@ def test_an_inverse_moves_the_density_by_its_jacobian():
     assert measure.pdf(z) == pytest.approx(np.abs(z) ** -4 / np.pi, rel=1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     "expression",
     [

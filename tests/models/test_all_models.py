@@ -61,6 +61,7 @@ def test_the_command_s_default_verdict_passes(name, capsys):
     assert json.loads(capsys.readouterr().out)["passed"]
 
 
+@pytest.mark.long
 @every_model
 def test_the_accelerator_s_route_gives_the_cpu_s_numbers(name):
     expected = fp.simulate(MODELS[name], 16, trials=7).mean
@@ -68,6 +69,7 @@ def test_the_accelerator_s_route_gives_the_cpu_s_numbers(name):
         assert_allclose(fp.simulate(MODELS[name], 16, trials=7).mean, expected, rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.long
 @every_model
 def test_the_sampler_is_plain_jax_that_users_can_build_on(name):
     model = MODELS[name]

@@ -49,6 +49,7 @@ def test_the_standard_error_is_that_of_the_groups_however_the_rows_arrive(rows):
     assert np.all(expected > 1.5 * values.std(axis=0) / rows**0.5)
 
 
+@pytest.mark.long
 def test_a_verdict_counts_groups_and_not_trials():
     model = fp.models.effective_dimension(fp.FreePoisson(1), [1, 64], 1, 0.3)
     alone, shared = fp.verify(model, sizes=[4, 6, 8], trials=512).freedom

@@ -110,6 +110,7 @@ def test_the_comparison_rejects_a_lag_that_is_one_too_long():
         compare("repeat-previous", "easy", frp_rl._tasks.games.repeat_previous(1, 5), 1)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("family", ORACLES)
 def test_initial_states_follow_popgym(family):
     name, hidden = ORACLES[family]
