@@ -131,7 +131,7 @@ def test_float32_eigenvalues_saved_as_text_give_the_array_s_answer(run, form):
     assert values[0] < -1e-6
     np.savetxt("values.txt", values, form)
     assert predicted(run, "--eigenvalues values.txt")[0] == pytest.approx(fp.effective_dimension(values, 2, 2, 3))
-    np.savetxt("values.txt", np.append(values, -0.125), form)
+    np.savetxt("values.txt", np.append(values, [-0.125]), form)
     assert "negative value -0.125" in refusal(run, "predict --eigenvalues values.txt")
 
 
