@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from freeprob._shared.checks import Array, finite, frozen, require, single
+from freeprob._shared.roots import EPS
 from freeprob.infer._edge import FOLLOWERS, count_spikes, sources, steepening, white_law, white_miss
 from freeprob.infer._fit import fitted
 from freeprob.infer._input import observe
@@ -136,7 +137,7 @@ def _completed(observed: Observed) -> Array:
     if observed.is_whole():
         return values
     rest = _white_values(observed.n, observed.p, np.arange(values.size, min(observed.n, observed.p)))
-    share = max(observed.trace - values.sum(), np.finfo(float).eps * observed.trace) / rest.sum()
+    share = max(observed.trace - values.sum(), EPS * observed.trace) / rest.sum()
     return np.append(values, np.minimum(share * rest, values[-1]))
 
 
