@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._convolution.equations import Motion, Sweep, unknowns
-from freeprob._convolution.expression import Expression
+from freeprob._convolution.neighbours import Start
 from freeprob._convolution.operation import OFF_POSITIVE_AXIS
+from freeprob._measures.law import Law
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array
 
@@ -24,6 +25,7 @@ _NEAR_ENOUGH = 3  # a point this close above its lowest useful height gains noth
 
 # Strides are in log y, and are at pace 1 unless they say otherwise.
 _FIRST_STRIDE = 0.75  # from the top, where the guess is only roughly right
+_FIRST_STRIDE_FROM_START = 12  # from a solved neighbour, where only the correction's size limits it
 _HOLD_ABOVE = 0.7  # with a correction over this share of the room, a point stays at its height
 _STRIDE_RATE = 3  # each factor e by which the correction is smaller than that earns this stride
 _STRIDE_GROWTH = 0.6  # after a stride, the next may be longer by half of it and this
@@ -82,7 +84,7 @@ class _Gauges(NamedTuple):
 
 
 class Continuation:
-    def __init__(self, law: Expression, z: Array, attempt: Attempt) -> None:
+    def __init__(self, law: Law, z: Array, attempt: Attempt) -> None:
         low, high = law._hull()
         self._law = law
         self._attempt = attempt
@@ -101,14 +103,17 @@ class Continuation:
                 room[row] = np.abs(omega[row] - np.clip(omega[row].real, 0, unknown.law._hull()[1]))
         return room
 
-    def run(self) -> Landing:
+    def run(self, start: Start | None) -> Landing:
+        """From that start, or else from the top."""
+        stride = _FIRST_STRIDE_FROM_START if start else _FIRST_STRIDE
+        height, omega = start or Start(self._top, np.array([unknown.guess for unknown in self._unknowns]))
         points = _Points(
             place=np.arange(self._x.size),
             x=self._x,
-            y=self._top,
+            y=height,
             floor=self._floor,
-            omega=np.array([unknown.guess for unknown in self._unknowns]),
-            longest_stride=np.full(self._x.size, _FIRST_STRIDE * self._attempt.pace),
+            omega=np.where(self.room(omega) > 0, omega, np.nan),
+            longest_stride=np.full(self._x.size, stride * self._attempt.pace),
             stalls=np.zeros(self._x.size),
         )
         landing = Landing(height=points.y.copy(), omega=points.omega.copy(), speeds=np.full(points.omega.shape, np.nan))

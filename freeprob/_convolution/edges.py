@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._convolution.expression import Expression
 from freeprob._convolution.folds import Folds, find_folds
 from freeprob._convolution.samples import Samples, sample
+from freeprob._measures.law import Law
 from freeprob._measures.resolvent import NEAREST_TO_ZERO
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import progress_bar
@@ -48,7 +48,7 @@ class Support(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def find_support(law: Expression, landmarks: Array) -> Support:
+def find_support(law: Law, landmarks: Array) -> Support:
     """`landmarks` are exact values that an edge may have. One that is within rounding of an edge replaces it."""
     low, high = law._hull()
     tiny = NEAREST_TO_ZERO * max(-low, high)
@@ -153,7 +153,7 @@ def _read(
     return ends, [*gaps, slice(start, None)]
 
 
-def _levels(law: Expression, samples: Samples, gaps: list[slice]) -> Array:
+def _levels(law: Law, samples: Samples, gaps: list[slice]) -> Array:
     """The mass below each gap, after checking that none has gone missing inside one."""
     levels = []
     for gap in gaps:

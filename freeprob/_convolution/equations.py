@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._convolution.expression import Expression, holds_expression
-from freeprob._convolution.operation import OFF_POSITIVE_AXIS, SelfEnergy
+from freeprob._convolution.implicit import Implicit, linearised
+from freeprob._convolution.operation import OFF_POSITIVE_AXIS, NewtonStep, SelfEnergy
 from freeprob._measures.affine import Affine
 from freeprob._measures.law import Law
 from freeprob._measures.mixture import Mixture
@@ -41,6 +42,13 @@ def unknowns(law: Law, w: Array, side: int = 1) -> Iterator[Unknown]:
         yield from own
         for unknown in own:
             yield from unknowns(unknown.law, unknown.guess, unknown.side)
+    elif isinstance(law, Implicit):
+        for guess, own_side in zip(law._far_unknowns(_mirrored(w, side)), law._sides, strict=True):
+            yield Unknown(_mirrored(guess, side), side * own_side, law)
+
+
+def _mirrored(values: Array, side: int) -> Array:
+    return values if side > 0 else values.conj()
 
 
 def _side_before(law: Affine, side: int) -> int:
@@ -75,6 +83,7 @@ class Sweep:
         self.substitute = substitute
         self.motion = Motion(np.empty(omega.shape, complex), np.empty(omega.shape, complex), np.empty(omega.shape))
         self.leaves: list[Leaf] = []
+        self.implicits: list[_ImplicitNode] = []
         self._rows_taken = 0
         self._root = self.node(law, z, 1)
         self._root.pass_down(_OF_Z)
@@ -88,6 +97,9 @@ class Sweep:
                 return _MixtureNode(self, law, w, side)
             if isinstance(law, Expression):
                 return _OperationNode(self, law, w, side)
+            if isinstance(law, Implicit):
+                self.implicits.append(_ImplicitNode(self, law, w, side))
+                return self.implicits[-1]
         self.leaves.append(Leaf(law, w, side))
         return self.leaves[-1]
 
@@ -201,23 +213,17 @@ class _MixtureNode(_Node):
         return Angle(value=self._shares @ values, copies=max(copies))
 
 
-class _OperationNode(_Node):
-    def __init__(self, sweep: Sweep, law: Expression, w: Array, side: int) -> None:
-        self._operation = law._operation
+class _NodeWithUnknowns(_Node):
+    def __init__(self, sweep: Sweep, count: int, w: Array, side: int) -> None:
         self._w = w
         self._side = side
-        rows = sweep.take_rows(len(law._terms))
+        rows = sweep.take_rows(count)
         self._omega = sweep.omega[rows]
         self._motion = Motion(*(values[rows] for values in sweep.motion))  # views, which `pass_down` fills
-        self._parts: list[_Node] = []
-        for term, omega, term_side in zip(law._terms, self._omega, self._operation.sides(side), strict=True):
-            if self._parts and sweep.substitute:
-                self._operation.substitute(w, self._omega, self._parts[0].energy.k, side)
-            self._parts.append(sweep.node(term, omega, term_side))
-        self._terms = _stacked(self._parts)
-        k, self._step = self._operation.linearise(w, self._omega, self._terms)
-        noise = self._step.noise + EPS * np.abs(k)
-        self.energy = SelfEnergy(k=k + self._step.change, slope=self._step.slope, noise=noise)
+
+    def _take(self, k: Array, step: NewtonStep) -> None:
+        self._step = step
+        self.energy = SelfEnergy(k=k + step.change, slope=step.slope, noise=step.noise + EPS * np.abs(k))
 
     def pass_down(self, motion: Motion) -> None:
         step, own = self._step, self._motion
@@ -225,7 +231,40 @@ class _OperationNode(_Node):
         own.correction[:] = step.correction + step.gain * motion.correction
         own.tangent[:] = step.gain * motion.tangent
         own.noise[:] = step.jitter + np.abs(step.gain) * motion.noise + EPS * np.abs(self._omega)
-        for part, *row in zip(self._parts, *own, strict=True):
+
+
+class _ImplicitNode(_NodeWithUnknowns):
+    def __init__(self, sweep: Sweep, law: Implicit, w: Array, side: int) -> None:
+        super().__init__(sweep, len(law._sides), w, side)
+        self._law = law
+        k, step = linearised(law, _mirrored(w, side), _mirrored(self._omega, side))
+        self._take(_mirrored(k, side), NewtonStep(*(_mirrored(values, side) for values in step)))
+
+    def survey(self, sensitivity: Array) -> Angle:
+        solved = self._omega + self._step.correction
+        angle = self._law._solved_angle(_mirrored(self._w, self._side), _mirrored(solved, self._side))
+        return Angle(value=self._side * angle, copies=len(solved))
+
+    def reach(self) -> Array:
+        """The step in z that would take an unknown to the axis."""
+        return (np.abs(self._omega.imag) / np.abs(self._motion.tangent)).min(axis=0)
+
+
+class _OperationNode(_NodeWithUnknowns):
+    def __init__(self, sweep: Sweep, law: Expression, w: Array, side: int) -> None:
+        super().__init__(sweep, len(law._terms), w, side)
+        self._operation = law._operation
+        self._parts: list[_Node] = []
+        for term, omega, term_side in zip(law._terms, self._omega, self._operation.sides(side), strict=True):
+            if self._parts and sweep.substitute:
+                self._operation.substitute(w, self._omega, self._parts[0].energy.k, side)
+            self._parts.append(sweep.node(term, omega, term_side))
+        self._terms = _stacked(self._parts)
+        self._take(*self._operation.linearise(w, self._omega, self._terms))
+
+    def pass_down(self, motion: Motion) -> None:
+        super().pass_down(motion)
+        for part, *row in zip(self._parts, *self._motion, strict=True):
             part.pass_down(Motion(*row))
 
     def survey(self, sensitivity: Array) -> Angle:

@@ -18,6 +18,7 @@ from freeprob._convolution.operation import (
     pair_meetings,
     pair_step,
 )
+from freeprob._measures.affine import Affine
 from freeprob._measures.law import Law
 from freeprob._measures.series import power_cumulants, product_cumulants
 from freeprob._shared.checks import Array
@@ -35,12 +36,14 @@ class Multiplicative(Operation):
         return lows.clip(0).prod() ** self.power, min(highs.prod() ** self.power, linear_bound)
 
     def _peak_to_mean(self, terms: Sequence[Law]) -> float:
-        """Σ high/mean over the factors, however they are bracketed."""
+        """Σ high/mean over the factors, however they are bracketed. A positive shift only makes a factor flatter."""
         plain, nested = 0.0, 0.0
         for term in terms:
-            inner = term._operation if isinstance(term, Expression) else None
-            if isinstance(term, Expression) and isinstance(inner, Multiplicative) and type(inner) is not SignedProduct:
-                nested += inner._peak_to_mean(term._terms)
+            core = term._law if isinstance(term, Affine) and term._scale > 0 and term._shift >= 0 else term
+            inner = core._operation if isinstance(core, Expression) else None
+            if isinstance(core, Expression) and isinstance(inner, Multiplicative) and type(inner) is not SignedProduct:
+                peak = inner._peak_to_mean(core._terms)
+                nested += peak if core is term else min(peak, term._hull()[1] / term.mean())
             else:
                 plain += term._hull()[1] / term.mean()
         return self.power * (plain + nested)

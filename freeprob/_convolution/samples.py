@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freeprob._convolution.expression import Expression
 from freeprob._convolution.solution import Solution, solve
+from freeprob._measures.law import Law
 from freeprob._measures.totals import running_sums
 from freeprob._shared.checks import Array
 from freeprob._shared.roots import EPS
@@ -35,7 +35,7 @@ class Samples(NamedTuple):
         return Samples(*(np.append(*pair)[order] for pair in zip(self, other, strict=True)))
 
 
-def sample(law: Expression, x: Array, tiny: float = 0) -> Samples:
+def sample(law: Law, x: Array, tiny: float = 0) -> Samples:
     found = solve(law, x + 0j, survey=True)
     return Samples(
         x=x,
@@ -53,17 +53,17 @@ def resolution_of(found: Solution) -> Array:
     return np.where(found.speed > _INSIDE_SPEED, found.height / _HEIGHTS_RESOLVED, 0)
 
 
-def continuous_mass(law: Expression, x: Array, angle: Array) -> Array:
+def continuous_mass(law: Law, x: Array, angle: Array) -> Array:
     locations, masses = law.atoms()
     return 1 - angle / np.pi - running_sums(masses)[np.searchsorted(locations, x)]
 
 
-def strictly_between(law: Expression, mass: Array) -> Array:
+def strictly_between(law: Law, mass: Array) -> Array:
     """For points of the support, which have some mass on either side."""
     return np.clip(mass, np.finfo(float).tiny, np.nextafter(law._continuous_mass, 0))
 
 
-def masses_without_edges(law: Expression, x: Array) -> Array:
+def masses_without_edges(law: Law, x: Array) -> Array:
     """The continuous mass below each of some sorted points, or NaN where one point cannot tell."""
     samples = sample(law, x)
     mass = samples.mass

@@ -10,8 +10,11 @@ import numpy as np
 
 from freeprob._convolution.continuation import Attempt, Continuation, Landing
 from freeprob._convolution.equations import Leaf, Sweep
-from freeprob._convolution.expression import Expression
+from freeprob._convolution.implicit import Implicit
+from freeprob._convolution.neighbours import Neighbours, Start
 from freeprob._convolution.operation import OFF_POSITIVE_AXIS
+from freeprob._measures.law import Law
+from freeprob._measures.scratch import notes, scratch
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS, ConvergenceError
@@ -24,6 +27,7 @@ _ATTEMPTS = (  # each takes the points that those before it could not vouch for
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True, damp_each=False),
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False, damp_each=False),
 )
+_FROM_NEIGHBOURS = _ATTEMPTS[0]._replace(patience=2)  # it goes before those, and soon gives up
 _BLOCK = 2**14  # terms × points at a time, which stay in a core's cache
 
 _LAST_CORRECTION = 1e-7  # as a share of the room. K takes it in to first order, which leaves its square
@@ -50,30 +54,49 @@ class Solution(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def solve(law: Expression, z: Array, survey: bool = False) -> Solution:
+def solve(law: Law, z: Array, survey: bool = False) -> Solution:
     """The solution at a 1-D complex z with Im z ≥ 0."""
-    blocks = np.array_split(z, 1 + z.size * law._size() // _BLOCK)
-    solved = each("Solving", lambda block: _solve(law, block, survey, _ATTEMPTS), blocks)
+    if not (z.size and (at_once := _points_at_once(law))):
+        return _solve_blocks(law, np.array_split(z, 1 + z.size * law._size() // _BLOCK), survey)
+    order = np.argsort(-z.real)  # the solution is plainest to the right of the support
+    with scratch():
+        found = _solve_blocks(law, np.array_split(z[order], -(-z.size // at_once)), survey)
+    return Solution(*(field[np.argsort(order)] for field in found))
+
+
+def _points_at_once(law: Law) -> int:
+    """0 if no part of the law is costly."""
+    return law._points_at_once if isinstance(law, Implicit) else max(map(_points_at_once, law._parts()), default=0)
+
+
+def _solve_blocks(law: Law, blocks: list[Array], survey: bool) -> Solution:
+    solved = each("Solving", lambda block: _solve_block(law, block, survey), blocks)
     return Solution(*map(np.concatenate, zip(*solved, strict=True)))
 
 
-def _solve(law: Expression, z: Array, survey: bool, attempts: tuple[Attempt, ...]) -> Solution:
+def _solve_block(law: Law, z: Array, survey: bool) -> Solution:
+    if z.size and (known := (notes() or {}).get(law)):
+        return _solve(law, z, survey, (_FROM_NEIGHBOURS, *_ATTEMPTS), known.start_for(z))
+    return _solve(law, z, survey, _ATTEMPTS)
+
+
+def _solve(law: Law, z: Array, survey: bool, attempts: tuple[Attempt, ...], start: Start | None = None) -> Solution:
     if not attempts:
         raise ConvergenceError(
             f"cannot vouch for the convolution at {z[0]:.15g}: its equations were not solved to rounding. Its features "
             "there may be too fine for float64; centre the laws, or bring their scales closer"
         )
-    found, sound = _attempted(law, z, survey, attempts[0])
+    found, sound = _attempted(law, z, survey, attempts[0], start)
     if not sound.all():
         for field, mended in zip(found, _solve(law, z[~sound], survey, attempts[1:]), strict=True):
             field[~sound] = mended
     return found
 
 
-def _attempted(law: Expression, z: Array, survey: bool, attempt: Attempt) -> tuple[Solution, Array]:
+def _attempted(law: Law, z: Array, survey: bool, attempt: Attempt, start: Start | None) -> tuple[Solution, Array]:
     """With the points at which it is sound."""
     path = Continuation(law, z, attempt)
-    landing = path.run()
+    landing = path.run(start)
     above = z.real + 1j * landing.height
     drop = landing.height - z.imag
     sweep = Sweep(law, above, landing.omega, attempt.substitute)
@@ -83,22 +106,25 @@ def _attempted(law: Expression, z: Array, survey: bool, attempt: Attempt) -> tup
     short_drop = (drop <= _SHORT_DROP * path.span) | (drop * speeds.max(axis=0) <= _SHORT_DROP * landing.height)
     sound = _proved(sweep, landing, room, speeds) & short_drop
 
-    inside = np.array([leaf.law._in_intervals(leaf.w.real) for leaf in sweep.leaves])
+    inside = [leaf.law._in_intervals(leaf.w.real) for leaf in sweep.leaves]
     angle, angle_error, reach = np.full((3, z.size), np.nan)
     if survey:
         at_height, copies = sweep.survey()
         g = 1 / (above - k)
         angle = at_height - drop * g.real
         angle_error = _ANGLE_ERROR * (copies + _ANGLE_ERROR_COPIES) + _DROP_ERROR * drop * np.abs(g)
-        reach = _reach(sweep.leaves, inside)
+        reach = _reach(sweep, inside)
         sound &= np.isfinite(angle)
+    if (known := notes()) is not None and sound.any():
+        solved = Neighbours(above[sound], landing.omega[:, sound], sweep.motion.tangent[:, sound])
+        known[law] = solved.before(known.get(law))
     found = Solution(
         k=k - 1j * drop * slope,
         slope=slope,
         noise=noise,
         height=landing.height,
         speed=speeds[path.sides[:, 0] != OFF_POSITIVE_AXIS].min(axis=0),
-        touches=np.logical_or.reduce(inside),
+        touches=np.logical_or.reduce([np.zeros(z.size, bool), *inside]),
         angle=angle,
         angle_error=angle_error,
         reach=reach,
@@ -114,10 +140,11 @@ def _proved(sweep: Sweep, landing: Landing, room: Array, speeds: Array) -> Array
     return (solved & settled & (room > 0)).all(axis=0) & np.isfinite(sweep.energy.k + sweep.energy.slope)
 
 
-def _reach(leaves: list[Leaf], inside: Array) -> Array:
+def _reach(sweep: Sweep, inside: list[Array]) -> Array:
     """A step in z within which no argument meets a singularity of its term, and some argument stays off its gaps."""
-    smooth, covered = [], []
-    for leaf, on_density in zip(leaves, inside, strict=True):
+    smooth = [node.reach() for node in sweep.implicits]
+    covered = smooth.copy()
+    for leaf, on_density in zip(sweep.leaves, inside, strict=True):
         distance = _distance_to_knots(leaf)
         rate = np.abs(leaf.tangent)
         smooth.append(distance / np.maximum(rate, leaf.sensitivity))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from freeprob._measures.caps import Cap
-from freeprob._measures.piecewise import NARROWEST, TERMS, Function, Piecewise, Trial, fit
+from freeprob._measures.piecewise import NARROWEST, Function, Piecewise, Trial, fit
 from freeprob._shared.checks import Array
 from freeprob._shared.roots import ConvergenceError
 
@@ -42,9 +42,8 @@ class Outline(NamedTuple):
         return self.first.mass_out_to(x) + inner + (self.last.mass - self.last.mass_out_to(x))
 
     def mirrored(self) -> "Outline":
-        lows, highs, series = (field[::-1] for field in self.body)
         first, last = (cap._replace(end=-cap.end, inner=-cap.inner) for cap in (self.last, self.first))
-        return Outline(first, Piecewise(-highs, -lows, series * (-1) ** np.arange(TERMS)), last)
+        return Outline(first, self.body.mirrored(), last)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def as_law(value: Any, name: str = "value") -> Law:
 
 def checked_spectrum(value: Any, name: str) -> Law:
     law = as_law(value, name)._clipped()
-    low, high = law.support()
+    low, high = law._hull() if law._hull()[0] >= 0 else law.support()  # which may have to search for edges
     if low < 0:
         raise ValueError(
             f"{name} must be a spectrum on [0, ∞), but it reaches the negative value {low:.6g}; if that is rounding, "

@@ -491,7 +491,8 @@ class Law(ABC):
 
     def _anywhere(self, z: Array, w: Array, name: str) -> Resolvent:
         """The resolvent at w, after refusing the points where it is infinite or two-valued."""
-        x = w.real[w.imag == 0]
+        low, high = self._hull()
+        x = w.real[(w.imag == 0) & (w.real >= low) & (w.real <= high)]  # the others need no search for edges
         if not x.size:
             return self._reflected(w)
         at_edge = np.isin(x, self.intervals())

@@ -14,6 +14,7 @@ TERMS = 24
 NODES, WEIGHTS = legendre.leggauss(TERMS)
 NARROWEST = 4096  # resolutions: the closest probes of a narrower panel could not be told apart
 _PROBES = np.sin(np.linspace(0, np.pi / 2, TERMS)) ** 2  # ends included, so that no jump hides beside one
+_SERIES_FROM_NODES = np.linalg.inv(legendre.legvander(NODES, TERMS - 1)).T
 _LAST_TERMS = 3  # whose size stands for the error
 _ROUNDING = 8  # resolutions, by which a value may belong to another x
 _NEAREST_TO_ZERO = 1e-44  # as a share of an interval, since float64 itself sets no useful limit there
@@ -67,6 +68,24 @@ class Piecewise(NamedTuple):
 
     def derivative(self) -> "Piecewise":
         return self._replace(series=2 / self.widths[:, None] * legendre.legder(self.series, axis=1))
+
+    def mirrored(self) -> "Piecewise":
+        """The function of −x."""
+        return Piecewise(-self.highs[::-1], -self.lows[::-1], self.series[::-1] * (-1) ** np.arange(TERMS))
+
+    def summed(self) -> "Piecewise":
+        """The sum of panels that may overlap, on panels that do not."""
+        cuts = np.union1d(self.lows, self.highs)
+        first = np.searchsorted(cuts, self.lows)
+        counts = np.searchsorted(cuts, self.highs) - first
+        panel = np.arange(counts.size).repeat(counts)
+        cell = np.arange(panel.size) + (first - counts.cumsum() + counts)[panel]
+        offsets = (cuts[cell] - self.lows[panel]) + np.diff(cuts)[cell] * (1 + NODES[:, None]) / 2
+        values = legendre.legval(2 * offsets / self.widths[panel] - 1, self.series[panel].T, tensor=False)
+        series = np.zeros((cuts.size - 1, TERMS))
+        np.add.at(series, cell, values.T @ _SERIES_FROM_NODES)
+        covered = np.unique(cell)
+        return Piecewise(cuts[covered], cuts[covered + 1], series[covered])
 
     def gauss_rule(self) -> tuple[Array, Array]:
         """Offsets from each panel's low end, and weights that hold the series."""

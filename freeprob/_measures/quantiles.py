@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from freeprob._measures.scratch import scratch
 from freeprob._measures.totals import distribution, rough_distribution
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import each
@@ -38,6 +39,7 @@ def upper_quantiles(law: "Law", q: Array) -> Array:
     return x
 
 
+@scratch()
 def _quantiles(law: "Law", q: Array) -> Array:
     x = np.full(q.size, np.nan)
     if np.any(tail := q < TAIL):

@@ -24,6 +24,12 @@ class Resolvent(NamedTuple):
     h: Array
     dh: Array
 
+    @staticmethod
+    def of_self_energy(z: Array, f: Array, k: Array, slope: Array) -> "Resolvent":
+        """From f = 1/G and k = z − f, each with its own digits, and the slope of k."""
+        g = 1 / f
+        return Resolvent(g, (slope - 1) * g * g, k * g, (slope * z - k) * g * g)
+
 
 ValueAndSlope = Callable[[Array], tuple[Array, Array]]
 
