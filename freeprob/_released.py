@@ -20,7 +20,7 @@ from freeprob._shared.checks import Array, broadcast, count, finite, unwrap
 from freeprob.ensembles import Ensemble, _as_ensemble
 from freeprob.models import _effective_dimension, _ridge, _spectrum
 from freeprob.models._activations import Activation
-from freeprob.models._jacobian import Weights
+from freeprob.models._network import Weights
 from freeprob.models._ridge import RidgeRisk
 
 _MOST_FEATURES = 2**16
@@ -216,6 +216,7 @@ def simulate_jacobian(
     variance: float | None = None,
     weight_variance: float | None = None,
     bias_variance: float | None = None,
+    input_variance: float | None = None,
     trials: int = 1,
     seed: int = 0,
     memory: float = DEFAULT_MEMORY,
@@ -230,7 +231,13 @@ def simulate_jacobian(
     array([[1., 1., 1., 1.]])
     """
     model = models.jacobian(
-        depth, activation, weights, variance=variance, weight_variance=weight_variance, bias_variance=bias_variance
+        depth,
+        activation,
+        weights,
+        variance=variance,
+        weight_variance=weight_variance,
+        bias_variance=bias_variance,
+        input_variance=input_variance,
     )
     return spectra(experiment_of(model), d, trials, Settings(seed, memory, progress, executor))
 
@@ -243,6 +250,7 @@ def verify_jacobian(
     variance: float | None = None,
     weight_variance: float | None = None,
     bias_variance: float | None = None,
+    input_variance: float | None = None,
     **options: Any,
 ) -> Verdict:
     """Test `jacobian_law` against the Jacobians of real networks. The other options are those of `verify_law`.
@@ -251,7 +259,13 @@ def verify_jacobian(
     True
     """
     model = models.jacobian(
-        depth, activation, weights, variance=variance, weight_variance=weight_variance, bias_variance=bias_variance
+        depth,
+        activation,
+        weights,
+        variance=variance,
+        weight_variance=weight_variance,
+        bias_variance=bias_variance,
+        input_variance=input_variance,
     )
     return _verify_law(model, **options)
 

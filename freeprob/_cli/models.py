@@ -5,7 +5,7 @@ Its parameters become the flags, its docstring the help, and its file's `EXAMPLE
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, make_dataclass
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike
 from tyro.conf import arg
 
 import freeprob as fp
-from freeprob._cli.spectrum import Spectrum, SpectrumFlags
+from freeprob._cli.spectrum import InputFlags, Spectrum, SpectrumFlags
 from freeprob._cli.verdicts import VerdictFlags, print_verdict
-from freeprob._measures.convert import CovarianceLike, LawLike
-from freeprob._shared.flags import Maybe, Numbers, Switch
+from freeprob._measures.convert import CovarianceLike, LawLike, RowsOrLaw
+from freeprob._shared.flags import Counts, Maybe, Numbers, Switch
 from freeprob._shared.output import checked_plot
 
 Build = Callable[..., fp.Model]
@@ -77,6 +77,12 @@ class _VerifyModel(VerdictFlags):
                 spectrum = self.spectrum(example_of(build)[name])
                 samples = spectrum.p if parameter.annotation == CovarianceLike else None
                 arguments[name] = spectrum.law / (samples or 1)
+            elif parameter.annotation == RowsOrLaw:
+                assert isinstance(self, InputFlags)
+                spectrum = self.spectrum(example_of(build)[name])
+                arguments[name] = self.inputs(spectrum)
+            elif spectrum and name == "n" and isinstance(self, InputFlags) and getattr(self, name) is None:
+                arguments[name] = spectrum.p or spectrum.d or example_of(build)[name]
             elif parameter.annotation == ArrayLike:
                 if not getattr(self, name):
                     raise ValueError(f"--{name.replace('_', '-')} needs at least one value")
@@ -99,6 +105,13 @@ def command_for(name: str) -> type:
         if parameter.annotation in _LAWS:
             bases = (SpectrumFlags, _VerifyModel)
             summary += f" The law or file gives its {parameter.name}, by default {default!r}."
+        elif parameter.annotation == RowsOrLaw:
+            bases = (InputFlags, _VerifyModel)
+            summary += f" --data gives real inputs. A law is that of their Gram matrix, by default {default!r}."
+        elif InputFlags in bases and parameter.name == "n":
+            flags.append(
+                _flag(parameter, None, f"The number of inputs. A file counts its own, and a law has {default}.")
+            )
         else:
             flags.append(_flag(parameter, default, " ".join(helps.get(parameter.name, "").split())))
     namespace = {"build": build, "__doc__": f"{summary}\n\nExample: freeprob verify --model {name} --plot verdict.png"}
@@ -108,8 +121,8 @@ def command_for(name: str) -> type:
 def _flag(parameter: inspect.Parameter, default: Any, text: str) -> tuple[str, Any, Any]:
     kind = parameter.annotation
     hint: dict[str, Any] = {"help_behavior_hint": ""} if default is None else {}
-    if kind == ArrayLike:
-        kind = Numbers
+    if kind in (ArrayLike, Sequence[int]):
+        kind = Numbers if kind == ArrayLike else Counts
         default = tuple(np.ravel(default).tolist())
         text += f" The default is {' '.join(f'{value:g}' for value in default)}."
     elif names := [option for option in get_args(kind) if get_origin(option) is Literal]:

@@ -13,7 +13,7 @@ import freeprob as fp
 from freeprob._cli.files.flags import FileFlags, Reading
 from freeprob._measures.rounding import NEGATIVE_ERRORS
 from freeprob._shared.checks import Array
-from freeprob._shared.flags import Maybe
+from freeprob._shared.flags import Maybe, Switch
 from freeprob._shared.roots import EPS
 
 _SINGLE_DIGITS = 9  # which tell any two float32 numbers apart
@@ -77,6 +77,33 @@ class SpectrumFlags(FileFlags):
             )
         values = _in_their_precision(matrix.ravel()) if reading.is_text() else matrix.ravel()
         return Spectrum(fp.Discrete(values), f"{reading.name()} (d = {values.size})", values.size, reading=reading)
+
+
+@dataclass(frozen=True)
+class InputFlags(SpectrumFlags):
+    """For a network, which takes the rows of a data file, and not their spectrum."""
+
+    data: Maybe[Path] = None
+    """A file with an input in each row, which is scaled to length 1: a text table, perhaps as .gz or - for standard
+    input, or .npy, .npz, .mat, .mtx, .parquet or .safetensors."""
+    eigenvalues: Maybe[Path] = None
+    """Such a file with all eigenvalues of the inputs' Gram matrix, whose mean is 1, in one row or column."""
+    centre: Switch = False
+    """Subtract each column's mean from the data first."""
+
+    def spectrum(self, default: fp.Law) -> Spectrum:
+        if self.centre and not self.data:
+            raise ValueError("--centre needs a file, from --data")
+        if not self.data or self.law or self.eigenvalues:
+            return super().spectrum(default)
+        reading = self.read_real(self.data)
+        return Spectrum(default, reading.name(), p=len(reading.table.matrix), reading=reading)
+
+    def inputs(self, spectrum: Spectrum) -> Any:
+        if not (self.data and spectrum.reading):
+            return spectrum.law
+        rows = spectrum.reading.table.matrix
+        return rows - rows.mean(axis=0, dtype=float) if self.centre else rows
 
 
 def _in_their_precision(values: Array) -> Array:

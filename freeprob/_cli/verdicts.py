@@ -36,5 +36,8 @@ class VerdictFlags(RandomFlags):
 def print_verdict(verdict: "fp.Verdict", fields: dict[str, Any], columns: dict[str, Any]) -> None:
     """As JSON, after a command's own fields and columns."""
     whole = {name: getattr(verdict, name) for name in ("quantity", "passed", "conclusive", "pvalue", "level", "sizes")}
+    whole["allowance"] = verdict.allowance
     rows = {name: getattr(verdict, name) for name in ("prediction", "extrapolated", "error", "tolerance", "bias")}
+    if len(verdict.sizes) == 1:
+        rows["bias"] = None
     print_json("verify", fields | whole, columns | rows)

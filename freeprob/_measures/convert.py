@@ -14,6 +14,7 @@ MAX_LATTICE = 10**7
 # What `as_law` takes. From a data file, a command gives the first the law of XXᵀ, and the second that of XXᵀ/p.
 LawLike = Annotated[Any, "law"]
 CovarianceLike = Annotated[Any, "covariance"]
+RowsOrLaw = Annotated[Any, "rows"]  # and this one the file's rows themselves
 
 
 def as_law(value: Any, name: str = "value") -> Law:

@@ -48,6 +48,13 @@ class Observed(NamedTuple):
     reach: Array  # how far a trial strayed from the first
 
 
+class OneSize(NamedTuple):
+    """Of a claim about given data, whose bias cannot be extrapolated away."""
+
+    d: int
+    allowance: float  # the relative error that a verdict allows beyond the sampling error
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Experiment:
     """A user's sampler gives the first three fields. A built-in model knows more, which sharpens its verdict.
@@ -65,6 +72,9 @@ class Experiment:
         retries: How often a verdict may raise its default trials, where noise leaves it too loose.
         doubts: A bound on what in each mean is not a power series in 1/d.
         remedy: What to do when rounding is too coarse for a verdict.
+        wander: At a size d, how far an eigenvalue strays with the lengths of a few random vectors, as a share of it.
+            A narrower probe would not follow a series in 1/d.
+        one_size: For a spectrum that can be drawn at one size only.
     """
 
     jobs: Callable[[int], Sequence[Job]]
@@ -79,6 +89,8 @@ class Experiment:
     retries: int = 0
     doubts: Callable[[Observed], Any] = lambda seen: 0.0
     remedy: Callable[[], str] = lambda: "pass larger sizes"
+    wander: Callable[[int], float] = lambda d: 0.0
+    one_size: OneSize | None = None
 
     def one_trial(self, key: "jax.Array", d: int) -> "jax.Array":
         """A built-in model's trial as a pure JAX function, for users to build on. What rounding swamps is NaN."""

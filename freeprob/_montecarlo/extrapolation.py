@@ -39,6 +39,8 @@ class Limit(NamedTuple):
 def extrapolate(evidence: Evidence, rate: float) -> Limit:
     """Fit mean(d) = limit + b·h + b₂·h², with h = 1/d to the power `rate`."""
     means = evidence.means
+    if len(means) == 1:
+        return _as_it_is(evidence)
     steps = (evidence.sizes[0] / np.array(evidence.sizes)) ** rate
     floor = _LAST_DIGITS * np.abs(means).max(axis=0) + 1e-300
     spread = np.hypot(np.hypot(evidence.stderrs, evidence.doubts), floor)
@@ -55,6 +57,16 @@ def extrapolate(evidence: Evidence, rate: float) -> Limit:
         slope=fit.terms[1] * evidence.sizes[0] ** rate,
         noisy=np.hypot.reduce(sampling, axis=0) > _NOISY * error,
         fit_pvalue=np.where(_settles(steps, means), 1, _fit_pvalue(fit, steps, spread, freedom)),
+    )
+
+
+def _as_it_is(evidence: Evidence) -> Limit:
+    """One size gives nothing to fit."""
+    (mean,) = evidence.means
+    error = np.hypot(evidence.stderrs[0], evidence.doubts[0])
+    unknown = np.full(mean.shape, np.nan)
+    return Limit(
+        value=mean, error=error, freedom=evidence.groups[0] - 1, slope=unknown, noisy=np.array(True), fit_pvalue=1
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freeprob._measures.convert import as_law, is_distribution
+from freeprob._measures.convert import as_law, checked_spectrum, is_distribution
 from freeprob._measures.law import Law
 from freeprob._shared.checks import Array, broadcast, count, finite, positive
 
@@ -17,9 +17,11 @@ MAX_POINTS = 1000
 _CELLS = 12
 _TAIL = 1 / 32  # the mass of the outermost cells
 _LEVELS = np.concatenate([[0, _TAIL], np.arange(1, _CELLS) / _CELLS, [1 - _TAIL, 1]])
+_DECADES = np.arange(-2, 3)  # of the ridge, about the mean
 _HEAVY = 1 / 64  # the least mass with a probe of its own: about one eigenvalue, at the sizes in use
 _FINEST = 1e-24  # of the largest value. Squared singular values resolve no narrower probe
 _FINEST_AT_X = 1e-10  # of a probe's own place, likewise
+_WANDERS = 2  # that a probe is wide, but no wider than its distance from 0
 _ROUNDING_ERRORS = 1000  # of the largest eigenvalue, that a probe must be wide for an eigensolver to resolve it
 
 
@@ -107,15 +109,59 @@ class Smoothing:
         return 0.0
 
 
-Probes = Entries | Smoothing
+@dataclass(frozen=True, eq=False)
+class Ridges:
+    """Laws on [0, ∞) are compared by their effective dimension, ∫ t/(t + ridge), which needs no edges or quantiles."""
+
+    ridge: Array
+    most_rounding = 0.05
+    legend = (
+        "A row is the effective dimension at that ridge, over the number of eigenvalues. It agrees if the simulations\n"
+        "are within a tolerance of the prediction. A smaller error goes unseen."
+    )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.ridge)
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        return {"ridge": self.ridge}
+
+    def quantity(self, name: str) -> str:
+        return f"effective dimension/n for {name}"
+
+    def of_prediction(self, prediction: Any) -> Array:
+        return -checked_spectrum(prediction, "prediction").psi(-1 / self.ridge)
+
+    def of_trials(self, spectra: Array) -> Array:
+        return np.stack([(spectra / (spectra + ridge)).mean(axis=1) for ridge in self.ridge], axis=1)
+
+    def unseen(self, values: Array) -> Any:
+        return 0.0
+
+    def resolved(self, precision: Array) -> Any:
+        return True
+
+    def natural_scale(self, deviation: Array) -> Any:
+        return 0.0
 
 
-def smoothing_for(law: Law, name: str, x: ArrayLike | None = None, width: ArrayLike | None = None) -> Smoothing:
+Probes = Entries | Smoothing | Ridges
+
+
+def ridges_for(law: Law) -> Ridges:
+    return Ridges(10.0 ** (np.round(np.log10(law.mean())) + _DECADES))
+
+
+def smoothing_for(
+    law: Law, name: str, x: ArrayLike | None = None, width: ArrayLike | None = None, wander: float = 0
+) -> Smoothing:
     low, high = law.support()
     if low == high and width is None:
         raise ValueError(f"{name} has the single value {low:g}, so there is no spread to compare")
     if x is None and width is None:
-        return _on_its_own_scales(law)
+        return _on_its_own_scales(law, wander)
     points, widths = broadcast(
         x=np.linspace(low, high, _CELLS + 1) if x is None else finite("x", x),
         width=positive("width", (high - low) / _CELLS if width is None else width),
@@ -125,7 +171,7 @@ def smoothing_for(law: Law, name: str, x: ArrayLike | None = None, width: ArrayL
 
 
 @np.errstate(all="ignore")
-def _on_its_own_scales(law: Law) -> Smoothing:
+def _on_its_own_scales(law: Law, wander: float) -> Smoothing:
     """A probe for each cell between quantiles, each heavy interval and atom, and each end of the support."""
     low, high = law.support()
     knots = np.unique(law.ppf(_LEVELS))
@@ -144,7 +190,8 @@ def _on_its_own_scales(law: Law) -> Smoothing:
         *((end, (high - low) / 4) for end in (low, high)),
     ]
     x, width = np.transpose(probes)
-    width = np.maximum(width, np.maximum(_FINEST * max(-low, high), _FINEST_AT_X * np.abs(x)))
+    finest_share = np.clip(_WANDERS * wander, _FINEST_AT_X, 1)
+    width = np.maximum(width, np.maximum(_FINEST * max(-low, high), finest_share * np.abs(x)))
     x, width = np.unique([x, width], axis=1)
     return Smoothing(x=x, width=width)
 
@@ -164,4 +211,6 @@ def _room_around(law: Law, atoms: Array) -> Array:
 
 def probes_of(parameters: Mapping[str, Any], shape: tuple[int, ...]) -> Probes:
     """Those that a verdict with these parameters used."""
+    if parameters.keys() == {"ridge"}:
+        return Ridges(**parameters)
     return Smoothing(**parameters) if parameters.keys() == {"x", "width"} else Entries(shape, parameters)

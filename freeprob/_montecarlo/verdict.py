@@ -32,6 +32,9 @@ _ROUNDING_ADVICE = (
 )
 _NOISE_ADVICE = f"A tolerance above {_TOO_LOOSE:.0%} of the claim's scale decides nothing. Raise trials."
 _BIAS_ADVICE = _NOISE_ADVICE.replace("trials", "sizes, and then trials")
+_ALLOWANCE_NOTE = (
+    "Each tolerance allows {:.0%} beyond the sampling error, since the bias at one size cannot be extrapolated away."
+)
 _RATE_HINT = "The means are still drifting. If the claim converges more slowly than fitted, give Model(rate=)."
 
 
@@ -71,6 +74,8 @@ class Verdict:
         conclusive: False if the means do not follow the fitted series, or if a tolerance is above 30% of the claim's
             scale: the prediction's size or, for numbers, one trial's standard deviation if that is larger. The table
             then says what to raise. A well-fitted value that disagrees is conclusive, however wide its tolerance.
+        allowance: The share of each simulated value that `tolerance` allows beyond the sampling error. It is 0, except
+            for a claim about given inputs. That has one size, so `extrapolated` is the mean there and `bias` is NaN.
     """
 
     quantity: str
@@ -90,6 +95,7 @@ class Verdict:
     rate: float = 1
     freedom: Any = None
     conclusive: bool = True
+    allowance: float = 0.0
     _caveats: _Caveats = _Caveats()  # noqa: RUF009 (it is immutable)
 
     def __bool__(self) -> bool:
@@ -115,18 +121,24 @@ class Verdict:
         del columns["tolerance"]  # the last line gives its range
         agrees = columns["agrees"]
         reach, loose = self._reach()
+        source = "extrapolated from"
+        if len(self.sizes) == 1:
+            source = "simulated at"
+            columns = {name.replace("extrapolated", "simulated"): columns[name] for name in columns if name != "bias"}
         lines = [
-            f"{self.quantity}, extrapolated from d = {', '.join(map(str, self.sizes))}",
+            f"{self.quantity}, {source} d = {', '.join(map(str, self.sizes))}",
             format_table(columns | {"agrees": np.where(agrees, "yes", "NO")}, rough=("error", "bias")),
             probes_of(self.parameters, agrees.shape).legend,
             f"{self._outcome()}: {agrees.sum()} of {agrees.size} agree within {reach} "
             f"(p = {self.pvalue:.2g}, level {self.level:g})",
         ]
+        if self.allowance:
+            lines.append(_ALLOWANCE_NOTE.format(self.allowance))
         if doubt := self._doubt():
             lines.append(doubt)
         elif np.any(~agrees) and np.all(agrees | (self._within_drift(1) & self._approaches())):
             lines.append(_RATE_HINT)
-        elif loose:
+        elif loose and not self.allowance:
             lines.append("Some of these comparisons are loose: larger sizes tighten them.")
         return "\n".join(lines)
 
@@ -163,7 +175,8 @@ class Verdict:
 
     def _on(self, prediction: Array) -> "Verdict":
         freedom = self.trials.min() - 1 if self.freedom is None else self.freedom  # as in a pickle of release 0.1
-        pvalue = _pvalue(self.extrapolated - prediction, self.error, freedom)
+        miss = np.abs(self.extrapolated - prediction) - self.allowance * np.abs(self.extrapolated)
+        pvalue = _pvalue(np.maximum(miss, 0), self.error, freedom)
         verdict = replace(self, pvalue=pvalue, prediction=_sealed(prediction))
         conclusive = verdict._doubt() is None
         return replace(verdict, conclusive=conclusive, passed=conclusive and pvalue >= self.level)
@@ -206,7 +219,9 @@ def _span(values: Array, form: str) -> str:
     return " to ".join(dict.fromkeys(map(form.format, ends)))
 
 
-def judge(name: str, probes: Probes, prediction: Array, evidence: Evidence, level: float, rate: float) -> Verdict:
+def judge(
+    name: str, probes: Probes, prediction: Array, evidence: Evidence, level: float, rate: float, allowance: float = 0.0
+) -> Verdict:
     """Test limit = prediction. A complex value is tested by its distance, which is conservative."""
     limit = extrapolate(evidence, rate)
     caveats = _Caveats(
@@ -215,6 +230,7 @@ def judge(name: str, probes: Probes, prediction: Array, evidence: Evidence, leve
         noisy=limit.noisy,
         scale=probes.natural_scale(evidence.stderrs[0] * np.sqrt(evidence.trials[0])),
     )
+    sampling = -stdtrit(limit.freedom, level / (2 * prediction.size)) * limit.error
     undecided = Verdict(
         quantity=probes.quantity(name),
         passed=False,
@@ -224,7 +240,7 @@ def judge(name: str, probes: Probes, prediction: Array, evidence: Evidence, leve
         prediction=None,
         extrapolated=_sealed(limit.value),
         error=_sealed(limit.error),
-        tolerance=_sealed(-stdtrit(limit.freedom, level / (2 * prediction.size)) * limit.error),
+        tolerance=_sealed(sampling + allowance * np.abs(limit.value)),
         bias=_sealed(limit.slope),
         sizes=tuple(evidence.sizes),
         means=_sealed(evidence.means),
@@ -232,6 +248,7 @@ def judge(name: str, probes: Probes, prediction: Array, evidence: Evidence, leve
         trials=_sealed(evidence.trials),
         rate=rate,
         freedom=_sealed(limit.freedom),
+        allowance=allowance,
         _caveats=caveats,
     )
     return undecided._on(prediction)

@@ -13,7 +13,7 @@ from freeprob._montecarlo.experiment import Experiment, Observed
 from freeprob._montecarlo.extrapolation import Evidence
 from freeprob._montecarlo.jobs import require_room
 from freeprob._montecarlo.model import Model
-from freeprob._montecarlo.probes import Entries, Probes, smoothing_for
+from freeprob._montecarlo.probes import Entries, Probes, ridges_for, smoothing_for
 from freeprob._montecarlo.runner import DEFAULT_MEMORY, Settings
 from freeprob._montecarlo.samplers import experiment_of
 from freeprob._montecarlo.simulation import averages
@@ -23,6 +23,7 @@ from freeprob._shared.checks import Array, count, numbers, require, single, whol
 MAX_DEFAULT_SIZE = 2048
 _TOTAL_SIZE = 8192  # trials × d at the largest size, by default and before the model's effort
 _FEWEST_DEFAULT_TRIALS = 16
+_TRIALS_AT_ONE_SIZE = 32
 _RETRY_FACTOR = 4  # which halves the noise
 _MOST_EXTRA_TRIALS = 64  # times those at the largest size
 
@@ -42,7 +43,8 @@ def verify(
 
     A law and its eigenvalues are both smoothed to −Im G(x + i·width)/π, at points and widths that follow the law's
     quantiles, atoms and intervals. A verdict that is too loose, or whose means do not follow the series, is
-    inconclusive and does not pass. The other keywords are those of `simulate`.
+    inconclusive and does not pass. A claim about given inputs has one size, and allows a stated relative error in
+    place of the fit. The other keywords are those of `simulate`.
 
     Args:
         sizes: At least three sizes d. The default is 60, 120, 180 and 240 for a law, and 20, 40, 80 and 160 for
@@ -70,13 +72,15 @@ def verdict_on(
 ) -> Verdict:
     experiment = experiment_of(model)
     level = checked_level(level)
+    if experiment.one_size:
+        return _at_one_size(model, experiment, sizes, trials, level, settings)
     given = None if sizes is None else checked_sizes(sizes)
     candidates = experiment.least_sizes(given)
     own = experiment.limit() if experiment.limit else model.prediction
     probes: Probes
     if experiment.shape is None:
         assert isinstance(own, Law)
-        probes = smoothing_for(own, model.name, x, width)
+        probes = smoothing_for(own, model.name, x, width, experiment.wander((given or candidates)[0]))
     else:
         probes = Entries(experiment.shape, experiment.parameters)
     claim = probes.of_prediction(model.prediction)
@@ -104,6 +108,24 @@ def verdict_on(
             break
         chosen = chosen._replace(trials=_RETRY_FACTOR * chosen.trials)
     return verdict
+
+
+def _at_one_size(
+    model: Model, experiment: Experiment, sizes: ArrayLike | None, trials: int | None, level: float, settings: Settings
+) -> Verdict:
+    assert experiment.one_size
+    assert experiment.limit
+    d, allowance = experiment.one_size
+    if sizes is not None and np.ravel(sizes).tolist() != [d]:
+        raise ValueError(f"this claim is about {d:,} given inputs, so it is tested at that size alone; leave out sizes")
+    require_room(d, experiment.footprint(d), settings.memory)
+    own = experiment.limit()
+    assert isinstance(own, Law)
+    probes = ridges_for(own)
+    chosen = schedule([d], _TRIALS_AT_ONE_SIZE if trials is None else trials, np.ones(probes.shape))
+    claim = probes.of_prediction(model.prediction)
+    evidence = _evidence(experiment, probes, chosen, claim, np.zeros(chosen.trials.shape), settings)
+    return judge(model.name, probes, claim, evidence, level, model.rate, allowance)
 
 
 def _evidence(

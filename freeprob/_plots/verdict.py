@@ -52,6 +52,9 @@ def plot_verdict(verdict: "Verdict", path: str | PathLike[str] | None) -> Figure
         _draw_probes(left, verdict)
         _draw_approach(right, _as_shares(verdict), labelled=True)
         return saved(figure, path)
+    if len(verdict.sizes) == 1:
+        _draw_one_size(left, right, verdict)
+        return saved(figure, path)
     alone = not verdict.parameters
     verdict = _real_parts(replace(verdict, parameters={"index": 0}) if alone else verdict)
     _draw_comparison(left, verdict.parameters, verdict.prediction, verdict.extrapolated, verdict.tolerance)
@@ -61,6 +64,19 @@ def plot_verdict(verdict: "Verdict", path: str | PathLike[str] | None) -> Figure
         left.set(xlabel="", xticks=[])
     _draw_approach(right, verdict, labelled=not alone)
     return saved(figure, path)
+
+
+def _draw_one_size(left: Any, right: Any, verdict: "Verdict") -> None:
+    _draw_comparison(left, verdict.parameters, verdict.prediction, verdict.extrapolated, verdict.tolerance)
+    left.set_title("Prediction (line) and simulation (points)", fontsize=10)
+    left.set_ylabel(verdict.quantity.partition(" for ")[0], parse_math=False)
+    percent = 100 / verdict.extrapolated
+    miss = percent * (verdict.extrapolated - verdict.prediction)
+    sampling = percent * verdict.tolerance - 100 * verdict.allowance
+    _draw_comparison(right, verdict.parameters, 0 * miss, miss, sampling)
+    right.axhspan(-100 * verdict.allowance, 100 * verdict.allowance, color="0.92", zorder=0)
+    right.set_title("Their difference, and the allowance (grey)", fontsize=10)
+    right.set_ylabel("simulation − prediction, %")
 
 
 def _as_shares(verdict: "Verdict") -> "Verdict":

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from contextlib import redirect_stderr
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,7 @@ _LISTS = (
     "--ridge",
     "--prediction",
     "--sizes",
+    "--widths",
     "--words",
     "--env",
     "--graphs",
@@ -46,7 +48,9 @@ def run_command(name: str, about: str | None, commands: Any, arguments: list[str
         print(f"{name} {freeprob.__version__}")
         return 0
     try:
-        return _parse(name, about, commands, arguments, markers).run()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(f"{name}: warning: {message}", file=sys.stderr)
+            return _parse(name, about, commands, arguments, markers).run()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

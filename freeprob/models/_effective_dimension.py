@@ -47,7 +47,7 @@ def checked(
     )
     kernel = Kernel(law=checked_spectrum(nu, "nu"), n=n, ell=ell, gamma=gamma, c=c, ensemble=_as_ensemble(ensemble))
     locations, masses = kernel.law.atoms()
-    rank = 1 - masses[locations <= 100 * EPS * kernel.law.support()[1]].sum()  # an eigensolver's zeros may be positive
+    rank = 1 - masses[locations <= 100 * EPS * kernel.law._hull()[1]].sum()  # an eigensolver's zeros may be positive
     reason = f"at least 1 − nu({{0}}) = {rank:.12g}, since c = p/d and the rank is at most p"
     require("c", kernel.c, kernel.c >= rank - 1e-12, reason)
     return kernel
