@@ -25,7 +25,6 @@ _NEAR_ENOUGH = 3  # a point this close above its lowest useful height gains noth
 
 # Strides are in log y, and are at pace 1 unless they say otherwise.
 _FIRST_STRIDE = 0.75  # from the top, where the guess is only roughly right
-_FIRST_STRIDE_FROM_START = 12  # from a solved neighbour, where only the correction's size limits it
 _HOLD_ABOVE = 0.7  # with a correction over this share of the room, a point stays at its height
 _STRIDE_RATE = 3  # each factor e by which the correction is smaller than that earns this stride
 _STRIDE_GROWTH = 0.6  # after a stride, the next may be longer by half of it and this
@@ -105,7 +104,6 @@ class Continuation:
 
     def run(self, start: Start | None) -> Landing:
         """From that start, or else from the top."""
-        stride = _FIRST_STRIDE_FROM_START if start else _FIRST_STRIDE
         height, omega = start or Start(self._top, np.array([unknown.guess for unknown in self._unknowns]))
         points = _Points(
             place=np.arange(self._x.size),
@@ -113,7 +111,7 @@ class Continuation:
             y=height,
             floor=self._floor,
             omega=np.where(self.room(omega) > 0, omega, np.nan),
-            longest_stride=np.full(self._x.size, stride * self._attempt.pace),
+            longest_stride=np.full(self._x.size, _FIRST_STRIDE * self._attempt.pace),
             stalls=np.zeros(self._x.size),
         )
         landing = Landing(height=points.y.copy(), omega=points.omega.copy(), speeds=np.full(points.omega.shape, np.nan))

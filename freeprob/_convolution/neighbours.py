@@ -6,6 +6,7 @@ import numpy as np
 
 from freeprob._shared.checks import Array
 
+_CLOSE = 0.7  # in log x
 _MOST_KEPT = 2**18  # unknowns × points
 
 
@@ -31,15 +32,16 @@ class Neighbours(NamedTuple):
         """As high above each point as its neighbour is far, where ω is taken for a power of z."""
         near = self._nearest(z.real)
         known, omega, tangent = (values[..., near] for values in self)
-        distance = np.minimum(np.abs(z.real - known.real), np.abs(z.real))
-        height = np.maximum(np.maximum(z.imag, distance), known.imag * np.fmin(np.abs(z / known), 1))
+        distance = np.abs(z.real - known.real)
+        height = np.maximum(np.maximum(z.imag, distance), known.imag)
         ratio = (z.real + 1j * height) / known
         return Start(height=height, omega=omega * np.exp(known * tangent / omega * np.log(ratio)))
 
     def _nearest(self, x: Array) -> Array:
-        """By their ratio, since a product's tail spans hundreds of decades."""
+        """By their ratio. Failing a close one, the next from 0, since a product's tail is followed inwards."""
         places, latest = np.unique(self.z.real, return_index=True)
         right = np.searchsorted(places, x).clip(max=places.size - 1)
         sides = np.array([np.maximum(right - 1, 0), right])
-        distances = np.nan_to_num(np.abs(np.log(places[sides] / x)), nan=np.inf)
+        logs = np.log(places[sides] / x)
+        distances = np.where(logs > -_CLOSE, np.abs(logs), np.inf)
         return latest[np.choose(distances.argmin(axis=0), sides)]

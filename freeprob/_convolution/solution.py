@@ -27,7 +27,7 @@ _ATTEMPTS = (  # each takes the points that those before it could not vouch for
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=True, damp_each=False),
     Attempt(pace=0.06, patience=40, tolerance=1e-8, margin=1e-4, substitute=False, damp_each=False),
 )
-_FROM_NEIGHBOURS = _ATTEMPTS[0]._replace(patience=2)  # it goes before those, and soon gives up
+_FROM_NEIGHBOURS = _ATTEMPTS[0]._replace(patience=6)  # it goes before those, and soon gives up
 _BLOCK = 2**14  # terms × points at a time, which stay in a core's cache
 
 _LAST_CORRECTION = 1e-7  # as a share of the room. K takes it in to first order, which leaves its square
@@ -56,7 +56,9 @@ class Solution(NamedTuple):
 @np.errstate(all="ignore")
 def solve(law: Law, z: Array, survey: bool = False) -> Solution:
     """The solution at a 1-D complex z with Im z ≥ 0."""
-    if not (z.size and (at_once := _points_at_once(law))):
+    if not z.size:
+        return Solution(z, z, z.real, z.real, z.real, z.real > 0, z.real, z.real, z.real)
+    if not (at_once := _points_at_once(law)):
         return _solve_blocks(law, np.array_split(z, 1 + z.size * law._size() // _BLOCK), survey)
     order = np.argsort(-z.real)  # the solution is plainest to the right of the support
     with scratch():
@@ -75,7 +77,7 @@ def _solve_blocks(law: Law, blocks: list[Array], survey: bool) -> Solution:
 
 
 def _solve_block(law: Law, z: Array, survey: bool) -> Solution:
-    if z.size and (known := (notes() or {}).get(law)):
+    if known := (notes() or {}).get(law):
         return _solve(law, z, survey, (_FROM_NEIGHBOURS, *_ATTEMPTS), known.start_for(z))
     return _solve(law, z, survey, _ATTEMPTS)
 

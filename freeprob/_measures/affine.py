@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from freeprob._measures.arcs import Arc
 from freeprob._measures.law import Law
@@ -54,6 +55,11 @@ class Affine(Law):
 
     def intervals(self) -> list[tuple[float, float]]:
         return [(low, high) for low, high in self._forward(self._law.intervals()).reshape(-1, 2).tolist()]
+
+    def ppf(self, q: ArrayLike) -> Any:
+        if self._scale > 0 and self._searches_for_edges():  # a shift makes x coarse, and a search in it slow
+            return self._scale * self._law.ppf(q) + self._shift
+        return super().ppf(q)
 
     def _cdf_noise(self) -> float:
         return self._law._cdf_noise()

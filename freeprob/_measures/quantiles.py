@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 TAIL = 1e-5  # a smaller mass has under ten digits left as a difference of masses, so it is integrated on its own
 _AT_ONCE = 2**15  # levels, which bounds the memory
 _LEVEL_SLACK = 4 * EPS  # keeps q = 0.8 on the 8th of 10 atoms
-_DEPTHS = (0, -8, -40, -180, LOG_TINY)  # in log(x − knot). A convolution's cdf is slow, or refused, very close to 0
+_DEPTHS = (0, -8, -40, -180)  # in log(x − knot). A convolution's cdf is slow, or refused, very close to 0
+_GRID = np.linspace(0, 1, 17) ** 2  # from one of those depths to the next
 _NOISE_SHARE = 1e-10  # of the mass from the last knot: a larger miss is never put down to noise
 _BESIDE = 1e-7  # as a share of the way from the last knot: where the cdf is seen to rise on both sides of a quantile,
 _RISE = 16  # by this many times its noise
@@ -114,16 +115,33 @@ def _located(law: "Law", cdf: _Cdf, knots: Array, q: Array) -> tuple[Array, _Cel
 
 def _solved(cdf: _Cdf, cells: _Cells) -> Array:
     """For the logarithm of a share of the width, in which a power law at the edge is a straight line."""
-    roots = np.log((cells.level - cells.base) / cells.mass)
-    left = np.arange(roots.size)
-    for top, bottom in pairwise(_DEPTHS):
-        bottoms, index = np.unique(cells.low[left] + cells.width[left] * np.exp(bottom), return_inverse=True)
-        deeper = (cells.level[left] <= cdf.at(bottoms)[index]) if left.size and bottom > LOG_TINY else left < 0
-        here = left[~deeper]
-        left = left[deeper]
-        equation = partial(_equation, cdf, cells.only(here))
-        roots[here] = solve_increasing(equation, np.array(bottom), np.array(top), np.clip(roots[here], bottom, top))
+    roots = solve_increasing(partial(_equation, cdf, cells), *_brackets(cdf, cells))
     return cells.low + cells.width * np.exp(roots)
+
+
+def _brackets(cdf: _Cdf, cells: _Cells) -> Array:
+    """Rows of low ends, high ends and starts, from grids that go no deeper than some level needs."""
+    found = np.array([[LOG_TINY], [_DEPTHS[-1]], [_DEPTHS[-1]]]).repeat(cells.level.size, axis=1)
+    left = np.arange(cells.level.size)
+    above = cells.mass
+    for top, bottom in pairwise(_DEPTHS):
+        if not left.size:
+            break
+        grid = top + (bottom - top) * _GRID
+        own = cells.only(left)
+        _, first, index = np.unique(own.low, return_index=True, return_inverse=True)
+        x = own.low[first, None] + own.width[first, None] * np.exp(grid[1:])
+        levels = cdf.at(x.ravel()).reshape(x.shape)[index]
+        deeper = own.level <= levels[:, -1]
+        step = (levels < own.level[:, None]).argmax(axis=1)
+        masses = np.column_stack([above, levels - own.base[:, None]])
+        upper, lower = np.take_along_axis(masses, step[:, None] + np.arange(2), axis=1).T
+        share = np.nan_to_num(np.log(upper / (own.level - own.base)) / np.log(upper / lower)).clip(0, 1)
+        start = grid[step] + np.diff(grid)[step] * share
+        found[:, left[~deeper]] = np.array([grid[step + 1], grid[step], start])[:, ~deeper]
+        above = masses[deeper, -1]
+        left = left[deeper]
+    return found
 
 
 def _equation(cdf: _Cdf, cells: _Cells, log_share: Array, which: Array) -> tuple[Array, Array]:

@@ -103,17 +103,17 @@ class KernelLaw(System):
 class TangentLaw(KernelLaw):
     """The tangent kernel on nearly orthogonal inputs, where every matrix is a function of their Gram matrix x.
 
-    Then A₁ = 1 − β + βx, each later Aₗ is 1 − β, and D = shift + q₀x.
+    Then A₁ = 1 − β + βx, each later Aₗ is 1 − β, and D = q₀x. The multiple of I in D is left out, since it soon
+    dwarfs the rest.
     """
 
     _gram: Law
-    _shift: float
 
-    def __init__(self, text: str, layers: Layers, gram: Law, shift: float) -> None:
-        self._set(_gram=gram, _shift=shift)
+    def __init__(self, text: str, layers: Layers, gram: Law) -> None:
+        self._set(_gram=gram)
         depth = layers.ratios.size
         scale = (depth + 1) * layers.linear**depth
-        offset = shift + (1 - layers.linear) * layers.totals().sum()
+        offset = (1 - layers.linear) * layers.totals().sum()
         super().__init__(text, layers, offset + scale, scale**2 * gram.var(), offset + scale * gram._hull()[1])
 
     @cached_property
@@ -125,12 +125,12 @@ class TangentLaw(KernelLaw):
         locations, masses = self._gram.atoms()
         ranks = 1 / self._layers.ratios
         spanned = np.where(locations > 0, ranks[0], 0) if self._layers.linear == 1 else ranks.sum()
-        return self._shift + self._gram_weight * locations, rounded_masses(masses - spanned)
+        return self._gram_weight * locations, rounded_masses(masses - spanned)
 
     def _fixed(self, factors: "list[Dual] | Array") -> tuple:
         """D + Σ gₗAₗ as offset + scale·x."""
         linear = self._layers.linear
-        return self._shift + (1 - linear) * sum(factors), self._gram_weight + linear * factors[0]
+        return (1 - linear) * sum(factors), self._gram_weight + linear * factors[0]
 
     def _traces(self, w: Dual, factors: list[Dual]) -> Traces:
         linear = self._layers.linear

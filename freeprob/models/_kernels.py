@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from freeprob._convolution.operations import free_multiply
 from freeprob._measures.convert import RowsOrLaw, checked_spectrum, is_distribution
-from freeprob._measures.discrete import Discrete, exactly
+from freeprob._measures.discrete import Discrete, PointMass, exactly
 from freeprob._measures.law import Law
 from freeprob._measures.named import MarchenkoPastur
 from freeprob._montecarlo.experiment import Experiment, OneSize, doublings
 from freeprob._montecarlo.jobs import Footprint, Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, count, dense, finite, whole
+from freeprob._shared.roots import EPS
 from freeprob.models._activations import Activation, Function, checked_activation
 from freeprob.models._infinite_width import Kernels, Standardised, infinite_width, standardised
 from freeprob.models._kernel_laws import Layers, TangentLaw
@@ -163,9 +164,13 @@ def _published_law(net: _Network, gram: Law, n: int, name: str) -> Law:
         return gram
     orders = np.arange(1, net.widths.size + 1)
     shift = float((net.sigma.slope**orders - linear**orders).sum())
-    if not linear:  # an even activation passes nothing on
-        return shift + MarchenkoPastur(n / net.widths[-1])
-    return TangentLaw(f"<{name}>", net.layers(n), gram, shift)
+    # An even activation passes nothing on.
+    law = (
+        TangentLaw(f"<the random part of {name}>", net.layers(n), gram)
+        if linear
+        else MarchenkoPastur(n / net.widths[-1])
+    )
+    return law + shift if np.ptp(law._hull()) > EPS * shift else PointMass(shift + law.mean())
 
 
 def _on_a_law(net: _Network, gram: Law, n: int, name: str) -> Experiment:
