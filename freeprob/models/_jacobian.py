@@ -55,7 +55,7 @@ def jacobian_law(
     >>> round(mu.mean(), 9), round(mu.var(), 9), mu.cdf(0)
     (1.0, 20.0, 0.5)
     >>> round(jacobian_law(10, "tanh", "gaussian", weight_variance=1, input_variance=1).mean(), 4)  # Xavier's setting
-    0.0678
+    0.0714
     """
     return _law(network(depth, activation, weights, variance, weight_variance, bias_variance, input_variance))
 

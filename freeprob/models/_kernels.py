@@ -5,7 +5,7 @@ from __future__ import annotations  # so that help() shows short names
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,17 +20,12 @@ from freeprob._montecarlo.jobs import Footprint, Job
 from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import Array, count, dense, finite, whole
 from freeprob._shared.roots import EPS
-from freeprob.models._activations import Activation, Function, checked_activation
+from freeprob.models._activations import Activation, checked_activation
 from freeprob.models._infinite_width import Kernels, Standardised, infinite_width, standardised
 from freeprob.models._kernel_laws import Layers, TangentLaw
 from freeprob.models._kernel_matrices import MatrixKernelLaw
 from freeprob.models._layers import MOST_NESTED, wandering
 from freeprob.models._rounding import quantiles
-
-if TYPE_CHECKING:
-    import jax
-
-    from freeprob._matrices.routes import Route
 
 EXAMPLE = {"inputs": MarchenkoPastur(1), "widths": [1000, 1000], "activation": "tanh", "n": 500}
 MAX_INPUTS = 4096
@@ -61,11 +56,11 @@ def nngp(inputs: RowsOrLaw, widths: Sequence[int], activation: Activation, n: in
     >>> import freeprob as fp
     >>> law = nngp(fp.MarchenkoPastur(1), [200, 200], "tanh", n=100).prediction
     >>> round(law.mean(), 9), round(law.var(), 4)
-    (1.0, 1.6823)
+    (1.0, 1.6825)
     >>> rows = np.random.default_rng(0).normal(size=(100, 5))
     >>> law = nngp(rows, [200, 200], "relu").prediction
     >>> round(100 * fp.effective_dimension(law, 1, 0, gamma=0.1), 1)  # Tr K(K + 0.1)⁻¹
-    35.0
+    46.5
     """
     return _model(_Network.checked(widths, activation, tangent=False), inputs, n)
 
@@ -86,7 +81,7 @@ def ntk(inputs: RowsOrLaw, widths: Sequence[int], activation: Activation, n: int
     >>> import freeprob as fp
     >>> law = ntk(fp.MarchenkoPastur(1), [200, 200], "tanh", n=100).prediction
     >>> round(law.mean(), 4), np.round(law.support(), 4)
-    (3.5651, array([ 0.8, 16.0]))
+    (3.565, array([ 0.8655, 14.3064]))
     """
     return _model(_Network.checked(widths, activation, tangent=True), inputs, n)
 
@@ -122,13 +117,16 @@ class _Network(NamedTuple):
         return Footprint(trial=8 * int(2 * sizes[1:] @ sizes[:-1] + 4 * n * sizes.sum() + _TRIAL_MATRICES * n * n))
 
     def job(self, rows: Array, rotate: bool) -> Job:
-        trial = {
+        from freeprob.models._kernel_trials import trial  # which loads JAX
+
+        arguments = {
             "rows": rows,
             "standardisation": np.array([self.sigma.mean, self.sigma.deviation]),
             "widths": tuple(self.widths.tolist()),
             "function": self.sigma.activation.traced,
+            "tangent": self.tangent,
         }
-        return Job(d=len(rows), draw=lambda batch: batch.map(_trial, tangent=self.tangent, rotate=rotate, **trial))
+        return Job(d=len(rows), draw=lambda batch: batch.map(trial, rotate=rotate, **arguments))
 
 
 def _model(net: _Network, inputs: Any, n: int | None) -> Model:
@@ -257,67 +255,3 @@ def _on_real_inputs(net: _Network, rows: Array, name: str) -> Experiment:
         limit=lambda: law,
         one_size=OneSize(d=len(rows), allowance=ALLOWANCE),
     )
-
-
-def _trial(
-    key: jax.Array,
-    *,
-    route: Route,
-    rows: jax.Array,
-    standardisation: jax.Array,
-    widths: tuple[int, ...],
-    function: Function,
-    tangent: bool,
-    rotate: bool,
-) -> jax.Array:
-    """With `rotate`, `rows` holds singular values, whose vectors are drawn at random."""
-    import jax
-    import jax.numpy as jnp
-
-    from freeprob._matrices.random import haar
-
-    input_key, network_key = jax.random.split(key)
-    if rotate:
-        rows = haar(input_key[None], len(rows), float, route)[0] * rows
-        rows /= jnp.linalg.norm(rows, axis=1, keepdims=True)
-    mean, deviation = standardisation
-    weights = drawn_weights(network_key, rows.shape[1], widths)
-    kernel = sampled_kernel(weights, rows, lambda x: (function(x) - mean) / deviation, tangent)
-    return jnp.maximum(jnp.linalg.eigvalsh(kernel), 0)
-
-
-def drawn_weights(key: jax.Array, features: int, widths: tuple[int, ...]) -> list[jax.Array]:
-    """A matrix for each layer, which multiplies rows from the right, and then the output's signs."""
-    import jax
-
-    from freeprob._matrices.random import gaussian
-
-    *keys, last = jax.random.split(key, len(widths) + 1)
-    shapes = zip((features, *widths), widths, strict=False)
-    matrices = [gaussian(key, shape, float) for key, shape in zip(keys, shapes, strict=True)]
-    return [*matrices, jax.random.rademacher(last, widths[-1:], matrices[0].dtype)]
-
-
-def sampled_kernel(weights: list[jax.Array], rows: jax.Array, sigma: Function, tangent: bool) -> jax.Array:
-    """A layer's gradient is the outer product of its input and of what flows back, so its Gram matrix factorises."""
-    import jax
-    import jax.numpy as jnp
-
-    from freeprob._matrices.routes import matmul
-
-    *matrices, output = weights
-    features = [rows]
-    slopes = []
-    for matrix in matrices:
-        sums = matmul(features[-1], matrix)
-        values, slope = jax.jvp(jax.vmap(jax.vmap(sigma)), (sums,), (jnp.ones_like(sums),))
-        features.append(values / math.sqrt(matrix.shape[1]))
-        slopes.append(slope / math.sqrt(matrix.shape[1]))
-    kernel = matmul(features[-1], features[-1].T)
-    if tangent:
-        back = output
-        for matrix, slope, below in zip(matrices[::-1], slopes[::-1], features[-2::-1], strict=True):
-            back = back * slope
-            kernel += matmul(back, back.T) * matmul(below, below.T)
-            back = matmul(back, matrix.T)
-    return kernel

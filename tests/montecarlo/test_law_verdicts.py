@@ -38,7 +38,8 @@ def test_mass_over_many_decades_hides_no_error():
 
 @pytest.mark.long
 def test_a_deep_smooth_network_is_tight_or_inconclusive():
-    verdict = fp.verify_jacobian(20, jax.nn.silu, "orthogonal")
+    with pytest.warns(UserWarning, match="unstable"):
+        verdict = fp.verify_jacobian(20, jax.nn.silu, "orthogonal")
     assert verdict.passed == verdict.conclusive == bool(np.all(verdict.tolerance <= 0.3 * verdict.prediction))
     assert verdict.pvalue > verdict.level
 
