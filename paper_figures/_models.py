@@ -71,7 +71,7 @@ def residual(seed: int) -> Drawn:
     middle.set_title(f"Residual, depth {depth}")
     middle.set_ylim(top=1.3 * middle.get_ylim()[1])
 
-    depths = 2 ** np.arange(7)
+    depths = [2**k for k in range(7)]
     for k, name in enumerate(("plain", "residual")):
         laws = [fp.models.resnet(n).prediction if k else fp.jacobian_law(n, "relu", "gaussian") for n in depths]
         spreads = np.array([law.std() / law.mean() for law in laws])

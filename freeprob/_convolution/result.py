@@ -47,8 +47,10 @@ class Convolution(Solved, Expression):
         return self._operation.cumulants(*(term._cumulants(order) for term in self._terms))
 
     def _possible_atoms(self) -> Atoms:
-        locations, masses = self._operation.meetings(self._terms)
-        return locations, np.where(np.abs(masses) <= _MASS_ROUNDING * self._operation.power, 0, masses)
+        return self._operation.meetings(self._terms)
+
+    def _mass_rounding(self) -> float:
+        return _MASS_ROUNDING * self._operation.power
 
 
 def _flagged(multiply: bool, power: float, signed: bool) -> Operation:

@@ -14,7 +14,7 @@ from freeprob._convolution.implicit import Implicit
 from freeprob._convolution.neighbours import Neighbours, Start
 from freeprob._convolution.operation import OFF_POSITIVE_AXIS
 from freeprob._measures.law import Law
-from freeprob._measures.scratch import notes, scratch
+from freeprob._measures.scratch import afresh, notes, scratch
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS, ConvergenceError
@@ -98,10 +98,11 @@ def _solve(law: Law, z: Array, survey: bool, attempts: tuple[Attempt, ...], star
 def _attempted(law: Law, z: Array, survey: bool, attempt: Attempt, start: Start | None) -> tuple[Solution, Array]:
     """With the points at which it is sound."""
     path = Continuation(law, z, attempt)
-    landing = path.run(start)
-    above = z.real + 1j * landing.height
+    with afresh():  # a term may build its tables now
+        landing = path.run(start)
+        above = z.real + 1j * landing.height
+        sweep = Sweep(law, above, landing.omega, attempt.substitute)
     drop = landing.height - z.imag
-    sweep = Sweep(law, above, landing.omega, attempt.substitute)
     k, slope, noise = sweep.energy
     room = path.room(landing.omega)
     speeds = landing.height * np.abs(sweep.motion.tangent) / room

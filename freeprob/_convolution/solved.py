@@ -15,6 +15,7 @@ from freeprob._convolution.solution import solve
 from freeprob._measures.arcs import Arc
 from freeprob._measures.law import Law
 from freeprob._measures.resolvent import Resolvent
+from freeprob._measures.scratch import afresh
 from freeprob._shared.checks import Array, frozen
 from freeprob._shared.roots import EPS, ConvergenceError
 
@@ -33,6 +34,7 @@ _SMOOTH_WITHIN = 1e-3  # the density at the two anchors agrees to this, unless t
 _BLUR = 1e-13  # as a share of the law's scale: a value is right for some x within this of the given one
 _BLUR_AT_END = 1e-24  # likewise, beside an atom at 0 on which the hull ends: about the square of that
 _RELATIVE_BLUR = 8 * EPS  # as a share of x: the least that this can be
+_MASS_ROUNDING = 1e-14
 _ANGLE_ROUNDING = 4 * EPS  # for each term of an angle
 _NEAREST_TO_ZERO = 1e-44  # as a share of the scale, for integrals. The solver is slow and may refuse further in
 
@@ -56,11 +58,16 @@ class Solved(Law):
 
     @abstractmethod
     def _possible_atoms(self) -> Atoms:
-        """Locations and masses, in any order. A negative mass is no atom, and a mass of 0 may leave a hard edge."""
+        """Locations and masses, in any order. A negative mass is no atom."""
+
+    @abstractmethod
+    def _mass_rounding(self) -> float:
+        """A possible atom with no more than this is none, but may leave a hard edge."""
 
     @cached_property
     def _meetings(self) -> Atoms:
         locations, masses = self._possible_atoms()
+        masses = np.where(np.abs(masses) <= self._mass_rounding(), 0, masses)
         kept = np.flatnonzero(masses >= 0)
         kept = kept[np.argsort(locations[kept])]
         return locations[kept], masses[kept]
@@ -76,7 +83,8 @@ class Solved(Law):
 
     @cached_property
     def _support(self) -> Support:
-        return find_support(self, self._landmarks)
+        with afresh():
+            return find_support(self, self._landmarks)
 
     def intervals(self) -> list[tuple[float, float]]:
         return [(low, high) for low, high in self._support.ends.reshape(-1, 2).tolist()]
@@ -216,3 +224,9 @@ class System(Solved, Implicit):
 
     def _cdf_noise(self) -> float:
         return _ANGLE_ROUNDING * (1 + len(self._sides))
+
+    def _mass_rounding(self) -> float:
+        return _MASS_ROUNDING
+
+    def _edges_are_costly(self) -> bool:
+        return bool(self._points_at_once)

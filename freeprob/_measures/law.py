@@ -99,6 +99,10 @@ class Law(ABC):
         """Whether `intervals()` is slow enough to be worth avoiding."""
         return any(part._searches_for_edges() for part in self._parts())
 
+    def _edges_are_costly(self) -> bool:
+        """Whether it is so slow that even a quantile on an edge does without it. Its gaps begin at square roots."""
+        return False
+
     def _size(self) -> int:
         """The number of basic laws among them."""
         return sum(part._size() for part in self._parts()) or 1

@@ -24,6 +24,7 @@ _GRID = np.linspace(0, 1, 17) ** 2  # from one of those depths to the next
 _NOISE_SHARE = 1e-10  # of the mass from the last knot: a larger miss is never put down to noise
 _BESIDE = 1e-7  # as a share of the way from the last knot: where the cdf is seen to rise on both sides of a quantile,
 _RISE = 16  # by this many times its noise
+_SLIVER = 1e-8  # a mass beside an edge, from which the edge follows to about ten digits
 
 
 def lower_quantiles(law: "Law", q: Array) -> Array:
@@ -40,18 +41,21 @@ def upper_quantiles(law: "Law", q: Array) -> Array:
     return x
 
 
-@scratch()
 def _quantiles(law: "Law", q: Array) -> Array:
     x = np.full(q.size, np.nan)
     if np.any(tail := q < TAIL):
         x[tail] = _in_tail(law, q[tail])
     if law._searches_for_edges() and np.any(bulk := ~tail & (q < 1)):
-        x[bulk] = _without_edges(law, q[bulk])
+        with scratch():
+            x[bulk] = _without_edges(law, q[bulk])
+            if law._edges_are_costly() and np.any(in_gap := bulk & np.isnan(x)):
+                x[in_gap] = _start_of_gap(law, q[in_gap])
     if np.any(rest := np.isnan(x)):
         cdf = _Cdf(partial(rough_distribution, law), law._pdf, law._cdf_noise())
         x[rest], cells = _located(law, cdf, law._knots, q[rest])
         cells = cells.only(law._in_intervals(cells.low + cells.width / 2))
-        x[np.flatnonzero(rest)[cells.place]] = _solved(cdf, cells)
+        with scratch():
+            x[np.flatnonzero(rest)[cells.place]] = _solved(cdf, cells)
     return x
 
 
@@ -95,9 +99,16 @@ def _without_edges(law: "Law", q: Array) -> Array:
     x[cells.place] = _solved(cdf, cells)
     step = _BESIDE * (x - knots[np.maximum(np.searchsorted(knots, x) - 1, 0)])
     before, after = np.split(cdf.at(np.append(x - step, x + step)), 2)
+    before = np.where(step > 0, before, 0)  # nothing lies below the first knot
     rises_before = q - before > _RISE * cdf.noise
     rises_after = after - q > _RISE * cdf.noise
     return np.where(rises_before & (rises_after | (law._atom_mass(x) > 0)), x, np.nan)
+
+
+def _start_of_gap(law: "Law", q: Array) -> Array:
+    """At a square-root edge, eight times the mass lies within four times the distance."""
+    near, far = np.split(_without_edges(law, np.append(q - _SLIVER, q - 8 * _SLIVER)), 2)
+    return near + (near - far) / 3
 
 
 def _located(law: "Law", cdf: _Cdf, knots: Array, q: Array) -> tuple[Array, _Cells]:

@@ -188,7 +188,7 @@ def _in_numpy(function: Function, slope: Callable[[Array], Array]) -> Nonlineari
     if abs(slopes - differences)[worst] > _CHECK_TOLERANCE * np.abs([differences, after]).max():
         raise ValueError(
             f"the activation has the slope {differences[worst]:.6g} at {_CHECK_POINTS[worst]:.6g}, but its derivative "
-            f"came to {slopes[worst]:.6g}; give the right one in float64, as activation=(function, derivative)"
+            f"came to {slopes[worst]:.6g}; write it in JAX, or in float64 as activation=(function, derivative)"
         )
     return found
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # so that help() shows short names
 
-import math
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from freeprob._montecarlo.model import Model, built_in
 from freeprob._shared.checks import count
 from freeprob.models._activations import Activation, Function
 from freeprob.models._gaussian import response
-from freeprob.models._layers import MOST_NESTED, deep_experiment, require_in_range, wandering
+from freeprob.models._layers import MOST_NESTED, deep_experiment, require_in_range, size_for, wandering
 from freeprob.models._network import Network, drawn_layer, network
 from freeprob.models._slopes import squared_slopes
 
@@ -57,10 +56,18 @@ def fisher(
     (1.004, 0.986)
     """
     depth = count("depth", depth, 1, MOST_NESTED)
-    net = network(depth, activation, "orthogonal", variance, weight_variance, bias_variance, input_variance)
+    net = network(
+        depth,
+        activation,
+        "orthogonal",
+        variance=variance,
+        weight_variance=weight_variance,
+        bias_variance=bias_variance,
+        input_variance=input_variance,
+    )
     experiment = deep_experiment(_law(net), depth, lambda d: lambda batch: batch.map(_trial, d=d, **net.for_trials()))
     seen = response(net.activation, net.input_variance)
-    experiment = wandering(experiment, depth * seen.scatter(seen.values), least=32 * math.ceil(depth / 8))
+    experiment = wandering(experiment, depth * seen.scatter(seen.values), least=size_for(depth))
     return built_in(f"the Fisher information of {net.describe()}", experiment)
 
 

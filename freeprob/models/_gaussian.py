@@ -29,6 +29,7 @@ class Response(NamedTuple):
         return self.mean((quantity**2 / self.mean(quantity**2) - 1) ** 2)
 
 
+@np.errstate(over="ignore")
 def response(activation: Nonlinearity, variance: float) -> Response:
     """Gauss rules on panels, which are halved around any kink or jump."""
     scale = variance**0.5
@@ -41,6 +42,9 @@ def response(activation: Nonlinearity, variance: float) -> Response:
     first = rule(FIRST_CUTS)
     value_unit = first.mean(first.values**2) or 1
     slope_unit = first.mean(first.slopes**2) or 1
+
+    if not np.isfinite(value_unit + slope_unit):
+        raise ValueError(f"the activation's square is not finite in float64, on inputs of variance {variance:.3g}")
 
     def both(z: Array) -> Array:
         return activation.values(scale * z) ** 2 / value_unit + activation.slopes(scale * z) ** 2 / slope_unit

@@ -18,6 +18,8 @@ _NEGLIGIBLE = 1e-13  # of a mean square: what a Hermite series may leave out
 _MOST_TERMS = 4096  # of that series. A kink needs them all, and the rest is then known by its shape
 _ANGLES = np.linspace(0, np.pi, 2049)  # in the angle between two inputs, a kernel is smooth even across a kink
 _PARALLEL = 256 * EPS  # rows whose correlation is this near to ±1 are repeated or opposite
+_RARE = 1e-13  # the weight of a node that is far out, or right beside a pole
+_MOST_FROM_RARE = 1e-4  # of the variance
 _NO_JUMP = 1e-9
 
 
@@ -42,6 +44,10 @@ def standardised(activation: Nonlinearity) -> Standardised:
     variance = raw.mean((raw.values - mean) ** 2)
     if variance <= _CONSTANT * mean**2:
         raise ValueError(f"the activation is constant, at {mean:.6g}, so it cannot be scaled to variance 1")
+    rare = raw.weights < _RARE
+    if raw.mean(rare * (raw.values - mean) ** 2) > _MOST_FROM_RARE * variance:
+        place = raw.x[(raw.weights * rare * raw.values**2).argmax()]
+        raise ValueError(f"the activation's variance is not finite: it grows too fast near {place:.3g}")
     deviation = math.sqrt(variance)
     seen = raw._replace(values=(raw.values - mean) / deviation, slopes=raw.slopes / deviation)
     linear = seen.mean(seen.x * seen.values) ** 2

@@ -13,7 +13,7 @@ from freeprob._measures.named import MarchenkoPastur
 from freeprob._montecarlo.model import Model, built_in
 from freeprob.models._activations import Activation, Function
 from freeprob.models._layers import deep_experiment, product_of_layers
-from freeprob.models._network import Network, Weights, drawn_layer, network
+from freeprob.models._network import Network, Weights, drawn_layer, network, squared_singular_values
 from freeprob.models._slopes import squared_slopes
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def jacobian_law(
             tanh.
         weight_variance: σ_w². The default is the critical one, 1/E φ′² at the fixed point, where JJᵀ has mean 1.
         bias_variance: σ_b², in place of `variance`, which then follows from it. With `weight_variance` alone it is 0.
-        input_variance: The variance of the first h. It changes neither σ_w² nor σ_b².
+        input_variance: The variance of the first h. It changes neither σ_w² nor σ_b². It may drift through 190 layers.
 
     >>> mu = jacobian_law(10, "relu", "gaussian")
     >>> round(mu.mean(), 9), round(mu.var(), 9), mu.cdf(0)
@@ -57,7 +57,16 @@ def jacobian_law(
     >>> round(jacobian_law(10, "tanh", "gaussian", weight_variance=1, input_variance=1).mean(), 4)  # Xavier's setting
     0.0714
     """
-    return _law(network(depth, activation, weights, variance, weight_variance, bias_variance, input_variance))
+    net = network(
+        depth,
+        activation,
+        weights,
+        variance=variance,
+        weight_variance=weight_variance,
+        bias_variance=bias_variance,
+        input_variance=input_variance,
+    )
+    return _law(net)
 
 
 def _law(net: Network) -> Law:
@@ -93,7 +102,15 @@ def jacobian(
     >>> fp.simulate(fp.models.jacobian(3, "linear", "orthogonal"), d=4, trials=1).eigenvalues.round(12)
     array([[1., 1., 1., 1.]])
     """
-    net = network(depth, activation, weights, variance, weight_variance, bias_variance, input_variance)
+    net = network(
+        depth,
+        activation,
+        weights,
+        variance=variance,
+        weight_variance=weight_variance,
+        bias_variance=bias_variance,
+        input_variance=input_variance,
+    )
     experiment = deep_experiment(
         _law(net),
         net.variances.size,
@@ -107,7 +124,6 @@ def _trial(
 ) -> jax.Array:
     import jax
 
-    from freeprob._matrices.decompositions import singular_values
     from freeprob._matrices.random import gaussian
     from freeprob._matrices.routes import matmul
 
@@ -117,5 +133,4 @@ def _trial(
         matrix, bias = drawn_layer(jax.random.fold_in(layer_key, index), route, scales, d, weights)
         return matmul(matrix, jax.vmap(function)(h)) + bias
 
-    derivative = jax.jacfwd(partial(jax.lax.fori_loop, 0, depth, layer))
-    return singular_values(derivative(scales[0] * gaussian(input_key, (d,), float)), route)[::-1] ** 2
+    return squared_singular_values(layer, depth, scales[0] * gaussian(input_key, (d,), float), route)

@@ -125,7 +125,7 @@ class TangentLaw(KernelLaw):
         locations, masses = self._gram.atoms()
         ranks = 1 / self._layers.ratios
         spanned = np.where(locations > 0, ranks[0], 0) if self._layers.linear == 1 else ranks.sum()
-        return self._gram_weight * locations, rounded_masses(masses - spanned)
+        return self._gram_weight * locations, masses - spanned
 
     def _fixed(self, factors: "list[Dual] | Array") -> tuple:
         """D + Σ gₗAₗ as offset + scale·x."""
@@ -146,7 +146,3 @@ class TangentLaw(KernelLaw):
 
 def _power(centre: float, k: int, x: Array) -> Array:
     return (x - centre) ** k
-
-
-def rounded_masses(masses: Array) -> Array:
-    return np.where(np.abs(masses) < 1e-14, 0, masses)

@@ -12,7 +12,7 @@ from freeprob._measures.resolvent import Resolvent
 from freeprob._shared.checks import Array
 from freeprob._shared.progress import each
 from freeprob._shared.roots import EPS
-from freeprob.models._kernel_laws import KernelLaw, Layers, Traces, rounded_masses
+from freeprob.models._kernel_laws import KernelLaw, Layers, Traces
 
 _ROUNDING = 64 * EPS  # of the largest eigenvalue: smaller ones are 0, and closer ones are equal
 _MOST_NEWTON_STEPS = 30
@@ -54,12 +54,12 @@ class MatrixKernelLaw(KernelLaw):
             added = np.cumsum(self._additions[:0:-1], axis=0)[::-1]
             ranks = [numerical_rank(np.linalg.eigvalsh(matrix), self._grain) for matrix in added]
             rank = min(len(self._constant), *np.add(widths, [*ranks, 0]))
-            return np.zeros(1), rounded_masses(np.array([1 - rank / self._inputs]))
+            return np.zeros(1), np.array([1 - rank / self._inputs])
         # An eigenspace of D keeps what the layers' features do not span.
         values = np.linalg.eigvalsh(self._constant)
         spaces = np.split(values, 1 + np.flatnonzero(np.diff(values) > _ROUNDING * self._grain))
         left = np.array([self._null, *(space.size - widths.sum() for space in spaces)])
-        return np.array([0, *(space.mean() for space in spaces)]), rounded_masses(left / self._inputs)
+        return np.array([0, *(space.mean() for space in spaces)]), left / self._inputs
 
     def _shifted(self, w: complex, factors: Array) -> Array:
         """w − D − Σ gₗAₗ."""

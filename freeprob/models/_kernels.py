@@ -4,6 +4,7 @@ from __future__ import annotations  # so that help() shows short names
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ from freeprob.models._infinite_width import Kernels, Standardised, infinite_widt
 from freeprob.models._kernel_laws import Layers, TangentLaw
 from freeprob.models._kernel_matrices import MatrixKernelLaw
 from freeprob.models._layers import MOST_NESTED, wandering
+from freeprob.models._network import layer_count, warn_if_unstable
 from freeprob.models._rounding import quantiles
 
 EXAMPLE = {"inputs": MarchenkoPastur(1), "widths": [1000, 1000], "activation": "tanh", "n": 500}
@@ -33,6 +35,7 @@ MAX_KERNEL_ENTRIES = 2**26  # depth × inputs², since each layer keeps a few n�
 ALLOWANCE = 0.03
 _MEAN_TOLERANCE = 1e-6
 _LEAST_SIZE = 32  # of the inputs, and of the narrowest layer, in a verdict on a law
+_CHEAP_WIDTH = 2  # times the inputs. Wider layers cost more, and are less noisy, so they get fewer trials
 _TRIAL_MATRICES = 14
 
 
@@ -99,11 +102,13 @@ class _Network(NamedTuple):
         sigma = standardised(checked_activation(activation))
         if tangent:
             sigma.require_no_jump()
+        rate = sigma.seen.mean(sigma.seen.x * sigma.seen.values * sigma.seen.slopes)  # of one variance in the last
+        warn_if_unstable(rate ** (sizes.size - 1), sigma.activation, sizes.size, 1)
         return _Network(widths=sizes, sigma=sigma, tangent=tangent)
 
     def describe(self) -> str:
         widths = self.widths[:1] if np.ptp(self.widths) == 0 else self.widths
-        layers = f"{self.widths.size} {self.sigma.activation.name} layer{'s' * (self.widths.size > 1)}"
+        layers = layer_count(self.widths.size, self.sigma.activation)
         return f"the {'NTK' if self.tangent else 'NNGP'} of {layers} of width {', '.join(map(str, widths))}"
 
     def layers(self, n: int) -> Layers:
@@ -193,12 +198,12 @@ def _on_a_law(net: _Network, gram: Law, n: int, name: str) -> Experiment:
         rounded=lambda d: _published_law(scaled(d), exactly(spectrum(d)), d, name),
         least_sizes=lambda sizes: doublings(least),
     )
-    if not net.tangent:
-        return experiment
-    # Most of this kernel's lowest eigenvalues are its diagonal, which follows each input's lengths in the layers.
-    seen = net.sigma.seen
-    scatter = seen.scatter(seen.values) + seen.scatter(seen.slopes)
-    return wandering(experiment, scatter * float((n / net.widths).sum()), least)
+    if net.tangent:  # its lowest eigenvalues are mostly its diagonal, which follows each input's lengths in the layers
+        seen = net.sigma.seen
+        scatter = seen.scatter(seen.values) + seen.scatter(seen.slopes)
+        experiment = wandering(experiment, scatter * float((n / net.widths).sum()), least)
+    cost = max(1, (net.widths.max() / (_CHEAP_WIDTH * n)) ** 2)
+    return replace(experiment, effort=lambda least: math.ceil(experiment.effort(least) / cost))
 
 
 # Real inputs

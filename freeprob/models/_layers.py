@@ -34,7 +34,7 @@ def product_of_layers(layer_at: Callable[[float], Law], variances: Array, *other
         if len(terms) > MOST_KINDS:
             raise ValueError(
                 f"the variance still changes after {MOST_KINDS} layers, which is the most that are followed; lower "
-                "the depth, or start nearer to a fixed point"
+                "the depth, or choose weights and biases with a fixed point, and start at it"
             )
     require_in_range(sum(power * np.log10(law.mean()) for law, power in terms), variances.size)
     return product_of([*terms, *others])
@@ -54,9 +54,14 @@ def _runs(variances: Array) -> Iterator[Array]:
         variances = variances[length:]
 
 
+def size_for(depth: int) -> int:
+    """The smallest in a verdict: four times the depth, in steps of 32."""
+    return 32 * math.ceil(depth / 8)
+
+
 def deep_experiment(law: Law, depth: int, draw_at: Callable[[int], Callable[..., Any]]) -> Experiment:
     """For networks of width d, whose corrections go with depth/d."""
-    least = _SHALLOW_SIZE if 4 * depth <= _SHALLOW_SIZE else 32 * math.ceil(depth / 8)
+    least = _SHALLOW_SIZE if 4 * depth <= _SHALLOW_SIZE else size_for(depth)
     return Experiment(
         jobs=lambda d: [Job(d=d, draw=draw_at(d))],
         footprint=spectral_footprint,

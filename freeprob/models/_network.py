@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from freeprob._shared.checks import Array, choice, count, finite, positive, require, single
-from freeprob.models._activations import Activation, Nonlinearity, checked_activation
+from freeprob.models._activations import NAMED, Activation, Nonlinearity, checked_activation
 from freeprob.models._gaussian import Response, response
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ class Network(NamedTuple):
     def describe(self) -> str:
         start = "variance" if np.ptp(self.variances) == 0 else "input variance"
         return (
-            f"{self.variances.size} {self.activation.name} layers with {self.weights} weights ({start} "
+            f"{layer_count(self.variances.size, self.activation)} with {self.weights} weights ({start} "
             f"{self.input_variance:.3g}, weight variance {self.weight_variance:.3g}, "
             f"bias variance {self.bias_variance:.3g})"
         )
@@ -63,6 +65,7 @@ def network(
     depth: int,
     activation: Activation,
     weights: str,
+    *,
     variance: float | None,
     weight_variance: float | None,
     bias_variance: float | None,
@@ -76,12 +79,7 @@ def network(
     scales = _scales(phi, gain, variance, bias_variance)
     start = start or scales.variance
     variances, growth = _followed(phi, scales._replace(variance=start), depth)
-    if growth > _UNSTABLE:
-        _warn(
-            f"the variance is unstable: over {depth} {phi.name} layers, a change in the input's variance of "
-            f"{start:.3g} grows up to {growth:.3g}-fold. Real networks of finite width drift, and their spectra vary "
-            "widely about this law; set input_variance to see how far"
-        )
+    warn_if_unstable(growth, phi, depth, start, advice="; set input_variance to see how far")
     return Network(
         activation=phi,
         weights=weights,
@@ -90,6 +88,10 @@ def network(
         input_variance=start,
         variances=variances,
     )
+
+
+def layer_count(depth: int, phi: Nonlinearity) -> str:
+    return f"{depth} {phi.name} layer{'s' * (depth > 1)}"
 
 
 def one_positive(name: str, value: float) -> float:
@@ -113,21 +115,27 @@ def require_slope(phi: Nonlinearity, variance: float) -> Response:
     return seen
 
 
-def _warn(message: str) -> None:
+def warn_if_unstable(growth: float, phi: Nonlinearity, depth: int, start: float, advice: str = "") -> None:
     """At the caller's line, through whichever of our functions it came."""
+    if growth <= _UNSTABLE:
+        return
+    message = (
+        f"the variance is unstable: over {layer_count(depth, phi)}, a change in the first variance of {start:.3g} "
+        f"grows up to {growth:.3g}-fold. Real networks of finite width drift, and their spectra stray far from this law"
+    )
     package = str(Path(__file__).parents[1] / "_")[:-1]
     level = 1
     frame: Any = sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame = frame.f_back
         level += 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message + advice, stacklevel=level)
 
 
 def _scales(phi: Nonlinearity, gain: float | None, variance: float | None, bias: float | None) -> _Scales:
     if variance is not None and bias is not None:
         raise ValueError("give variance or bias_variance, not both: each fixes the other")
-    most = _MOST_TANH_VARIANCE if phi.name == "tanh" else _MOST_VARIANCE
+    most = _MOST_TANH_VARIANCE if phi is NAMED["tanh"] else _MOST_VARIANCE
     if variance is not None:
         scales = _resting_at(phi, gain, checked_variance("variance", variance, most))
         if scales.bias < 0:
@@ -137,14 +145,15 @@ def _scales(phi: Nonlinearity, gain: float | None, variance: float | None, bias:
             )
         return scales
     at_one = _resting_at(phi, gain, 1.0)
-    if gain is None and bias is None:
-        return at_one._replace(bias=max(at_one.bias, 0))
-    given = finite("bias_variance", 0 if bias is None else bias)
+    asked = gain is not None or bias is not None  # otherwise the variance is 1
+    if bias is None:
+        bias = 0.0 if gain else max(at_one.bias, 0)
+    given = finite("bias_variance", bias)
     require("bias_variance", given, given >= 0, "at least 0")
     bias = single("bias_variance", given)
-    if abs(at_one.bias - bias) >= _AT_REST and (rest := _fixed_point(phi, gain, bias, most)):
-        return _resting_at(phi, gain, rest)._replace(bias=bias)
-    return at_one._replace(bias=bias)
+    moves = abs(at_one.bias - bias) >= _AT_REST
+    rest = _fixed_point(phi, gain, bias, most) if moves and asked else None
+    return (_resting_at(phi, gain, rest) if rest else at_one)._replace(bias=bias)
 
 
 def _resting_at(phi: Nonlinearity, gain: float | None, q: float) -> _Scales:
@@ -206,3 +215,13 @@ def drawn_layer(
 
     weight_key, bias_key = jax.random.split(key)
     return scales[1] * weight_matrix(weight_key, route, d, weights), scales[2] * gaussian(bias_key, (d,), float)
+
+
+def squared_singular_values(layer: Callable[..., Any], depth: Any, start: "jax.Array", route: "Route") -> "jax.Array":
+    """Of the Jacobian of `depth` steps h ↦ layer(index, h)."""
+    import jax
+
+    from freeprob._matrices.decompositions import singular_values
+
+    derivative = jax.jacfwd(partial(jax.lax.fori_loop, 0, depth, layer))
+    return singular_values(derivative(start), route)[::-1] ** 2

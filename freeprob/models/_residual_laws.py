@@ -13,8 +13,6 @@ from freeprob._measures.law import Law
 from freeprob._measures.series import cumulants_from_moments, moments_from_cumulants, product_cumulants
 from freeprob._shared.checks import Array
 
-_MOST_ROUNDING = 1e-14  # by which an atom of a half may miss that
-
 
 class ResidualLayer(System):
     """For D² of the law `slopes`, and W orthogonal or Gaussian with mean squared singular value 1.
@@ -41,8 +39,7 @@ class ResidualLayer(System):
         low, high = self._slopes._hull()
         if low == high and not self._gaussian:
             return np.array([1 - high**0.5, 1 + high**0.5]) ** 2, np.zeros(2)
-        mass = 2 * self._slopes._atom_mass(np.zeros(1)) - 1
-        return np.ones(1), np.where(np.abs(mass) < _MOST_ROUNDING, 0, mass)
+        return np.ones(1), 2 * self._slopes._atom_mass(np.zeros(1)) - 1
 
     def _moments(self, order: int, centre: float) -> list[Decimal]:
         branch = self._slopes._cumulants(order)

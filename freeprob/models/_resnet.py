@@ -2,9 +2,9 @@
 
 from __future__ import annotations  # so that help() shows short names
 
+import cmath
 import math
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from freeprob.models._network import (
     checked_weights,
     one_positive,
     require_slope,
+    squared_singular_values,
     weight_matrix,
 )
 from freeprob.models._residual_laws import ResidualLayer, ResidualLimit
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
 EXAMPLE = {"depth": 4}
 _THETAS = 1e-8, 20  # beyond them, the limit is a point or spans over 20 decades
 _NEAR_ZERO = 1e-12  # an input at which the slope is that at 0
+_SMALL_VARIANCE = 1e-10  # at which the mean of φ shows its second derivative
+_NO_BEND = 1e-9
 _SAME_SLOPE = 1e-9
 _WIDTH_TO_DEPTH = 4  # in the trials of the limit, so that its error in 1/depth is one in 1/d
 _LEAST_SIZE_OF_LIMIT = 32
@@ -55,11 +58,12 @@ def resnet(
     where θ is s² times the mean of φ′². That one lies between (1 + θ ± w)·exp(±w), for w² = θ·(2 + θ).
 
     Args:
-        depth: L, or inf for that limit, whose trials have d/4 layers. The limit needs an activation that is smooth at 0
-            with φ(0) = 0, or a ReLU, leaky or not.
+        depth: The number L of layers, or inf for that limit, whose trials have d/4 layers. The limit needs an
+            activation that is smooth at 0 with φ(0) = 0, or a ReLU, leaky or not. If it bends at 0, as GELU does,
+            s² must be so small that h stays finite.
         activation: The nonlinearity.
         weights: Their law. An orthogonal W is s/√L times a Haar matrix.
-        weight_variance: s².
+        weight_variance: s², which the entries of W have divided by L·d.
         input_variance: The variance of the first h, whose mean is 0.
 
     >>> [round(edge, 6) for edge in resnet(math.inf, "relu").prediction.support()]  # θ = 1/2
@@ -79,7 +83,7 @@ def resnet(
         trial = {"depth": np.array(drawn), "scales": np.sqrt([start, gain / drawn]), "function": phi.traced}
         return lambda batch: batch.map(_trial, d=d, weights=weights, **trial)
 
-    law = _finite(phi, weights, gain / layers, start, layers) if layers else _limit(phi, gain)
+    law = _finite(phi, weights, gain / layers, start, layers) if layers else _limit(phi, gain, start)
     experiment = deep_experiment(law, 1, draw_at)  # a layer is close to I, so the corrections do not grow with depth
     if not layers:
         experiment = replace(experiment, least_sizes=lambda sizes: [_LEAST_SIZE_OF_LIMIT], effort=lambda least: 4)
@@ -109,19 +113,35 @@ def _variances(phi: Nonlinearity, gain: float, start: float, depth: int) -> Arra
     return variances
 
 
-def _limit(phi: Nonlinearity, gain: float) -> Law:
+def _limit(phi: Nonlinearity, gain: float, start: float) -> Law:
     """Wh shrinks to 0, unless h grows without bound. Only a scale-free φ is blind to that."""
     left, right = phi.slopes(np.array([-_NEAR_ZERO, _NEAR_ZERO]))
-    smooth = abs(left - right) <= _SAME_SLOPE * abs(right) and not phi.values(np.zeros(1))[0]
-    if not (smooth or phi.scale_free):
+    theta = gain * (left**2 + right**2) / 2
+    allowed = f"between {_THETAS[0]:g} and {_THETAS[1]:g}"
+    require("θ = weight_variance·φ′(0)²", theta, _THETAS[0] <= theta <= _THETAS[1], allowed)
+    if phi.scale_free:
+        return ResidualLimit(float(theta))
+    if abs(left - right) > _SAME_SLOPE * abs(right) or phi.values(np.zeros(1))[0]:
         raise ValueError(
             f"the limit of infinite depth needs φ(0) = 0 and no kink at 0, or a named ReLU, since with {phi.name} the "
             "mean of h grows with the depth; give a finite depth"
         )
-    theta = gain * (left**2 + right**2) / 2
-    allowed = f"between {_THETAS[0]:g} and {_THETAS[1]:g}"
-    require("θ = weight_variance·φ′(0)²", theta, _THETAS[0] <= theta <= _THETAS[1], allowed)
+    if (share := _blow_up(phi, gain, start, theta)) <= 1:
+        raise ValueError(
+            f"there is no such limit here: {phi.name} bends at 0, so the mean of h grows without bound after "
+            f"{share:.0%} of the layers. Give a finite depth, or lower weight_variance or input_variance"
+        )
     return ResidualLimit(float(theta))
+
+
+def _blow_up(phi: Nonlinearity, gain: float, start: float, theta: float) -> float:
+    """The share of the layers after which h has an infinite mean m. With c = s²·φ″(0)/2, m′ = c·m² + θ·m + c·start."""
+    seen = response(phi, _SMALL_VARIANCE)
+    bend = gain * abs(seen.mean(seen.values)) / _SMALL_VARIANCE
+    if not (ratio := 2 * bend * start**0.5 / theta) > _NO_BEND:
+        return math.inf
+    angle = cmath.acos(1 / ratio)
+    return 2 / theta * (angle / cmath.tan(angle)).real if angle else 2 / theta
 
 
 def _trial(
@@ -129,7 +149,6 @@ def _trial(
 ) -> jax.Array:
     import jax
 
-    from freeprob._matrices.decompositions import singular_values
     from freeprob._matrices.random import gaussian
     from freeprob._matrices.routes import matmul
 
@@ -140,5 +159,4 @@ def _trial(
         matrix = weight_scale * weight_matrix(jax.random.fold_in(layer_key, index), route, d, weights)
         return h + jax.vmap(function)(matmul(matrix, h))
 
-    derivative = jax.jacfwd(partial(jax.lax.fori_loop, 0, depth, layer))
-    return singular_values(derivative(input_scale * gaussian(input_key, (d,), float)), route)[::-1] ** 2
+    return squared_singular_values(layer, depth, input_scale * gaussian(input_key, (d,), float), route)

@@ -62,7 +62,7 @@ def squared_slopes(activation: Nonlinearity, variance: float, gain: float) -> La
     flat = images.only(images.lows == images.highs)
     spread = images.only(images.lows < images.highs)
     locations, index = np.unique(flat.lows, return_inverse=True)
-    masses = np.bincount(index, flat.masses[:, 0], locations.size)
+    masses = np.bincount(index, flat.masses[:, 0], locations.size).astype(float)
     if not spread.lows.size:
         return Discrete(locations, masses)
     return SquaredSlopes(activation, spread, locations, masses)

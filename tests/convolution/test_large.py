@@ -6,7 +6,7 @@ from eight_jobs import JOBS, covariance_job
 from scipy.optimize import brentq
 
 import freeprob as fp
-from freeprob._convolution import result
+from freeprob._convolution import solved
 from freeprob._shared import progress
 
 MP = fp.MarchenkoPastur
@@ -14,7 +14,7 @@ MP = fp.MarchenkoPastur
 
 @pytest.fixture
 def without_edges(monkeypatch):
-    monkeypatch.setattr(result, "find_support", lambda *_: pytest.fail("it searched for the edges"))
+    monkeypatch.setattr(solved, "find_support", lambda *_: pytest.fail("it searched for the edges"))
 
 
 def silverstein(spectrum, ratio, x):

@@ -127,6 +127,10 @@ def test_a_variance_that_drifts_is_followed(name, function, slope, gain, start):
     assert (law.mean(), law.var()) == pytest.approx((mean, spread * mean**2), rel=1e-9)
 
 
+def test_only_the_named_tanh_has_a_lower_limit_on_its_variance():
+    assert fp.jacobian_law(3, jnp.tanh, variance=20).mean() == pytest.approx(1)
+
+
 def test_a_relu_does_not_mind_a_variance_that_grows():
     assert fp.jacobian_law(1000, "relu", bias_variance=0.1).var() == pytest.approx(1000)
 

@@ -191,14 +191,13 @@ def test_real_tangent_kernels_follow_their_law_and_not_the_free_sum_of_the_layer
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("build", "activation", "most"), [(nngp, "tanh", 0.02), (ntk, "tanh", 0.02), (ntk, "relu", 0.08)]
-)
-def test_one_network_on_a_thousand_inputs_is_close_to_the_law(build, activation, most):
+@pytest.mark.parametrize(("build", "activation"), [(nngp, "tanh"), (ntk, "tanh"), (ntk, "relu")])
+def test_the_distance_to_one_network_falls_like_one_over_n(build, activation):
     model = build(GRAM, [1000] * 3, activation, n=1000)
     quantiles = model.prediction.ppf((np.arange(1000) + 0.5) / 1000)
-    sampled = fp.simulate(model, 1000, trials=2).mean
-    assert wasserstein_distance(sampled, quantiles) / model.prediction.mean() < most
+    small, large = (wasserstein_distance(fp.simulate(model, n, trials=4).mean, quantiles) for n in (125, 1000))
+    assert large < small / 3
+    assert large < 0.08 * model.prediction.mean()
 
 
 def test_a_verdict_on_real_inputs_states_its_allowance_and_keeps_to_it(tmp_path):
@@ -235,6 +234,25 @@ def test_repeated_and_opposite_rows_are_ordinary_data(build, activation, rank):
     assert np.all(np.isfinite(model.prediction.pdf([0.1, 1, 3])))
 
 
+@both
+def test_an_unstable_variance_draws_a_warning(build):
+    with pytest.warns(UserWarning, match="variance is unstable: over 20 silu layers"):
+        build(GRAM, [100] * 20, "silu", n=50)
+
+
+def test_a_quantile_in_a_gap_needs_only_the_edge_beside_it():
+    law = nngp(ROWS[:3, :2], [900, 900], "tanh").prediction
+    found = law.ppf([1 / 3, 2 / 3])
+    assert "_support" not in vars(law)
+    assert_allclose(found, np.array(law.intervals())[:2, 1], rtol=1e-8)
+
+
+@pytest.mark.long
+def test_eigenvalues_that_fall_to_rounding_do_not_spoil_the_other_quantiles():
+    law = nngp(np.random.default_rng(0).normal(size=(40, 2)), [100, 100], "tanh").prediction
+    assert law.cdf(law.ppf([0.8, 0.9])) == pytest.approx([0.8, 0.9], abs=1e-9)
+
+
 def test_lengths_and_spare_coordinates_do_not_matter():
     lengths = np.geomspace(1e-200, 1e200, 12)[:, None]
     wide = np.pad(ROWS * lengths, [(0, 0), (0, 40)])
@@ -242,8 +260,9 @@ def test_lengths_and_spare_coordinates_do_not_matter():
 
 
 def test_an_even_activation_forgets_its_inputs():
-    law = ntk(fp.Discrete([0, 2]), [4, 2], jnp.square, n=1).prediction
-    assert law.support() == pytest.approx((2 + 4 + fp.MarchenkoPastur(0.5)).support())
+    law = ntk(fp.Discrete([0, 2]), [4, 2], jnp.abs, n=1).prediction
+    slope = 1 / (1 - 2 / np.pi)
+    assert law.support() == pytest.approx((slope + slope**2 + fp.MarchenkoPastur(0.5)).support())
 
 
 def test_a_deep_tangent_kernel_keeps_its_spread_beside_its_shift():
@@ -266,6 +285,8 @@ def test_a_deep_tangent_kernel_keeps_its_spread_beside_its_shift():
         ((np.ones((1000, 3)), [5] * 100, "relu"), "may have 819 rows at depth 100"),
         ((ROWS, [5], jnp.ones_like), "constant"),
         ((ROWS, [5], jnp.sqrt), "not finite"),
+        ((ROWS, [5], jnp.reciprocal), "variance is not finite"),
+        ((ROWS, [5], lambda x: jnp.exp(x * x)), "variance is not finite"),
         ((ROWS, [5], (special.expit, special.expit)), "its derivative came to"),
         ((ROWS, [5], "relu", 13), "counts its own rows"),
         ((GRAM, [5], "relu"), "needs n"),

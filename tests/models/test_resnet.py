@@ -47,6 +47,11 @@ def test_one_layer_is_what_the_algebra_finds(weights):
     assert_allclose(law.moment([1, 2, 3]), [expression.moment(k) for k in (1, 2, 3)], rtol=1e-12)
 
 
+def test_a_bent_activation_nears_its_limit_as_long_as_h_stays_finite():
+    means = [resnet(depth, "gelu", weight_variance=2).prediction.mean() for depth in (20, 80, math.inf)]
+    assert abs(means[1] - means[2]) < abs(means[0] - means[2]) / 2.5
+
+
 def test_linear_layers_at_the_edge_of_singularity():
     x = np.array([1e-6, 0.5, 3.9])
     assert_allclose(resnet(1, "linear", "orthogonal").prediction.pdf(x), fp.Arcsine(0, 4).pdf(x), rtol=1e-9)
@@ -77,12 +82,13 @@ def test_the_mean_that_h_gathers_is_followed():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("depth", "distance"), [(10, 0.055), (50, 0.021)])
-def test_real_networks_are_no_further_from_the_limit_than_was_measured(depth, distance):
+def test_real_networks_near_the_limit_but_for_one_outlier():
     limit = resnet(math.inf).prediction
     quantiles = limit.ppf((np.arange(1000) + 0.5) / 1000)
-    sampled = fp.simulate(resnet(depth), 400, trials=2).eigenvalues.ravel()
-    assert 0.001 < wasserstein_distance(sampled, quantiles) / limit.mean() < distance
+    shallow, deep = (fp.simulate(resnet(depth), 400, trials=2).mean for depth in (10, 50))
+    distances = [wasserstein_distance(values[:-1], quantiles) / limit.mean() for values in (deep, shallow)]
+    assert distances[0] < 0.021 < distances[1] < 0.055
+    assert deep[-1] > 10 * limit.support()[1]
 
 
 @pytest.mark.long
@@ -104,6 +110,8 @@ def test_real_networks_follow_their_law_and_not_a_plain_network_s(depth, activat
         ((math.inf, "selu"), {}, "no kink at 0"),
         ((math.inf, jax.nn.sigmoid), {}, r"φ\(0\) = 0"),
         ((math.inf,), {"weight_variance": 100}, "between 1e-08 and 20"),
+        ((math.inf, "gelu"), {"weight_variance": 4}, "without bound after 83% of the layers"),
+        ((100, jax.numpy.square), {"weight_variance": 4}, "not finite"),
         ((500, "tanh"), {}, "at most 190 or inf"),
         ((3, "relu", "unitary"), {}, "weights must be one of"),
     ],
