@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TAIL = 1e-5  # a smaller mass has under ten digits left as a difference of masses, so it is integrated on its own
 _AT_ONCE = 2**15  # levels, which bounds the memory
 _LEVEL_SLACK = 4 * EPS  # keeps q = 0.8 on the 8th of 10 atoms
-_DEPTHS = (0, -8, -40, -180)  # in log(x − knot). A convolution's cdf is slow, or refused, very close to 0
+_DEPTHS = (0, -8, -18, -40, -180)  # in log(x − knot). A convolution's cdf is slow, or refused, very close to 0
 _GRID = np.linspace(0, 1, 17) ** 2  # from one of those depths to the next
 _NOISE_SHARE = 1e-10  # of the mass from the last knot: a larger miss is never put down to noise
 _BESIDE = 1e-7  # as a share of the way from the last knot: where the cdf is seen to rise on both sides of a quantile,
