@@ -17,6 +17,7 @@ _EDGE_SPEED = 0.5**0.5  # on a square-root edge: a gap is faster, and the suppor
 _INSIDE_SPEED = 0.01  # a slower point is far inside the support, compared with its height
 _HEIGHTS_RESOLVED = 8  # the speed places an edge to this share of the height at which it is read
 _LEGIBLE_MASS = 1e-10  # a mass whose error bound is larger lies on a pole, and is left to the edges
+_LEGIBLE_GAP = 1e-4  # the same, where edges are costly. Off a pole, a gap's mass errs by about the cube of its bound
 
 
 class Samples(NamedTuple):
@@ -69,6 +70,8 @@ def masses_without_edges(law: Law, x: Array) -> Array:
     mass = samples.mass
     error = samples.mass_error
     legible = error * samples.speed <= _LEGIBLE_MASS  # on the support, the linear step errs by far less than its bound
+    if law._edges_are_costly():
+        legible |= samples.gap & (error <= _LEGIBLE_GAP)
     gap = samples.gap & legible
     same_gap = gap[1:] & gap[:-1] & (np.abs(np.diff(mass)) <= error[1:] + error[:-1])
     stretch = np.cumsum(np.append(False, ~same_gap))[: x.size]

@@ -64,6 +64,7 @@ class _Cdf(NamedTuple):
     density: Callable[[Array], Array]
     noise: float  # its absolute error
     grain: float = 0  # the units in the last place of x to which a quantile is sought, if x is the coarser
+    sparing: bool = False  # whether a point that no level needs is better not asked for: it may take every edge
 
 
 class _Cells(NamedTuple):
@@ -93,7 +94,7 @@ def _in_tail(law: "Law", q: Array) -> Array:
 
 def _without_edges(law: "Law", q: Array) -> Array:
     """NaN for a level that the cdf holds across a gap, whose end only the edges can tell."""
-    cdf = _Cdf(partial(rough_distribution, law), law._pdf, law._cdf_noise())
+    cdf = _Cdf(partial(rough_distribution, law), law._pdf, law._cdf_noise(), sparing=law._edges_are_costly())
     knots = np.union1d(law.atoms()[0], law._hull())
     x, cells = _located(law, cdf, knots, q)
     x[cells.place] = _solved(cdf, cells)
@@ -142,7 +143,7 @@ def _brackets(cdf: _Cdf, cells: _Cells) -> Array:
         own = cells.only(left)
         _, first, index = np.unique(own.low, return_index=True, return_inverse=True)
         x = own.low[first, None] + own.width[first, None] * np.exp(grid[1:])
-        levels = cdf.at(x.ravel()).reshape(x.shape)[index]
+        levels = _descent(cdf, x, own.level.min())[index]
         deeper = own.level <= levels[:, -1]
         step = (levels < own.level[:, None]).argmax(axis=1)
         masses = np.column_stack([above, levels - own.base[:, None]])
@@ -153,6 +154,18 @@ def _brackets(cdf: _Cdf, cells: _Cells) -> Array:
         above = masses[deeper, -1]
         left = left[deeper]
     return found
+
+
+def _descent(cdf: _Cdf, x: Array, lowest: float) -> Array:
+    """The cdf along rows of falling points. If it is sparing, it reads 0 after a point that is below the lowest level."""
+    if not cdf.sparing:
+        return cdf.at(x.ravel()).reshape(x.shape)
+    levels = np.zeros(x.shape)
+    for column in range(x.shape[1]):
+        levels[:, column] = cdf.at(x[:, column])
+        if np.all(levels[:, column] < lowest):
+            break
+    return levels
 
 
 def _equation(cdf: _Cdf, cells: _Cells, log_share: Array, which: Array) -> tuple[Array, Array]:

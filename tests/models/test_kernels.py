@@ -250,7 +250,10 @@ def test_a_quantile_in_a_gap_needs_only_the_edge_beside_it():
 @pytest.mark.long
 def test_eigenvalues_that_fall_to_rounding_do_not_spoil_the_other_quantiles():
     law = nngp(np.random.default_rng(0).normal(size=(40, 2)), [100, 100], "tanh").prediction
-    assert law.cdf(law.ppf([0.5, 0.9])) == pytest.approx([0.5, 0.9], abs=1e-9)
+    levels = [0.55, 0.61, 0.79, 0.9]  # the first is at 2e-9 of the largest eigenvalue
+    assert law.cdf(law.ppf(levels)) == pytest.approx(levels, abs=1e-9)
+    with pytest.raises(fp.ConvergenceError, match="float64 cannot tell"):
+        law.median()
 
 
 def test_lengths_and_spare_coordinates_do_not_matter():
