@@ -157,7 +157,7 @@ def _brackets(cdf: _Cdf, cells: _Cells) -> Array:
 
 
 def _descent(cdf: _Cdf, x: Array, lowest: float) -> Array:
-    """The cdf along rows of falling points. If it is sparing, it reads 0 after a point that is below the lowest level."""
+    """The cdf along rows of falling points. A sparing one reads 0 after the first point below the lowest level."""
     if not cdf.sparing:
         return cdf.at(x.ravel()).reshape(x.shape)
     levels = np.zeros(x.shape)
