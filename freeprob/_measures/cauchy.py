@@ -13,7 +13,7 @@ from freeprob._measures.arcs import Arc, Outline
 from freeprob._measures.caps import power_law
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
-from freeprob._measures.numerical import OnPanels, checked_intervals
+from freeprob._measures.numerical import WithKnownSupport, checked_intervals
 from freeprob._measures.panels import Panels
 from freeprob._measures.piecewise import Function, Piecewise, float_resolution
 from freeprob._shared.checks import Array, elementwise, finite, frozen
@@ -62,12 +62,10 @@ def from_cauchy(cauchy: Callable[[Any], Any], intervals: ArrayLike, atoms: Array
     return law if spans else Discrete(*law.atoms())
 
 
-class _FromCauchy(OnPanels):
+class _FromCauchy(WithKnownSupport):
     _cauchy: Callable[[Any], Any]
-    _spans: list[tuple[float, float]]
     _locations: Array  # where atoms may be
     _scale: float
-    _atoms: tuple[Array, Array]
     _outlines: list[Outline]
 
     @np.errstate(all="ignore")
@@ -95,12 +93,6 @@ class _FromCauchy(OnPanels):
         name = getattr(self._cauchy, "__name__", "<function>")
         atoms = f", atoms={self._locations.tolist()}" if self._locations.size else ""
         return f"from_cauchy({name}, {self._spans if len(self._spans) != 1 else self._spans[0]}{atoms})"
-
-    def atoms(self) -> tuple[Array, Array]:
-        return self._atoms
-
-    def intervals(self) -> list[tuple[float, float]]:
-        return list(self._spans)
 
     @cached_property
     def _panels(self) -> Panels:

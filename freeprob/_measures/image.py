@@ -8,19 +8,17 @@ from freeprob._measures.arcs import Arc, united
 from freeprob._measures.discrete import Discrete
 from freeprob._measures.law import Law
 from freeprob._measures.maps import Map
-from freeprob._measures.numerical import OnPanels
+from freeprob._measures.numerical import WithKnownSupport
 from freeprob._shared.checks import Array, frozen
 
 _SCALES = 1e-150, 1e150  # so that a variance stays within float64
 
 
-class Image(OnPanels):
+class Image(WithKnownSupport):
     """Its density and cdf are the other law's, carried over exactly."""
 
     _law: Law
     _function: Map
-    _atoms: tuple[Array, Array]
-    _spans: list[tuple[float, float]]
 
     def __init__(self, law: Law, function: Map) -> None:
         self._set(_law=law, _function=function)
@@ -43,19 +41,6 @@ class Image(OnPanels):
 
     def _searches_for_edges(self) -> bool:
         return False
-
-    def atoms(self) -> tuple[Array, Array]:
-        return self._atoms
-
-    def intervals(self) -> list[tuple[float, float]]:
-        return list(self._spans)
-
-    def _hull(self) -> tuple[float, float]:
-        return self._extent
-
-    @cached_property
-    def _extent(self) -> tuple[float, float]:
-        return self.support()
 
     def _cdf_noise(self) -> float:
         return self._law._cdf_noise()

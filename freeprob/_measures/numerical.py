@@ -60,6 +60,26 @@ class OnPanels(Law):
         return [(1 - share) * continuous + share * discrete for continuous, discrete in pairs]
 
 
+class WithKnownSupport(OnPanels):
+    """It finds its atoms and intervals when it is made."""
+
+    _atoms: tuple[Array, Array]
+    _spans: list[tuple[float, float]]
+
+    def atoms(self) -> tuple[Array, Array]:
+        return self._atoms
+
+    def intervals(self) -> list[tuple[float, float]]:
+        return list(self._spans)
+
+    def _hull(self) -> tuple[float, float]:
+        return self._extent
+
+    @cached_property
+    def _extent(self) -> tuple[float, float]:
+        return self.support()
+
+
 def checked_intervals(name: str, value: ArrayLike) -> list[tuple[float, float]]:
     ends = numbers(name, value)
     if ends.ndim not in (1, 2) or ends.shape[-1] != 2 or not ends.size:

@@ -15,7 +15,7 @@ from numpy.polynomial.legendre import legvander
 from freeprob._measures.arcs import Arc, united
 from freeprob._measures.discrete import Discrete, PointMass
 from freeprob._measures.law import Law
-from freeprob._measures.numerical import OnPanels
+from freeprob._measures.numerical import WithKnownSupport
 from freeprob._measures.panels import Panels
 from freeprob._measures.piecewise import MAX_PANELS, NARROWEST, TERMS, Piecewise
 from freeprob._shared.checks import Array, frozen
@@ -119,12 +119,10 @@ def _projected(place: Array, slopes: Array, weights: Array, floor: float) -> _Im
     return _Images(place=place, lows=lows, highs=highs, direction=np.sign(last - first) * monotone, masses=masses)
 
 
-class SquaredSlopes(OnPanels):
+class SquaredSlopes(WithKnownSupport):
     _name: str
     _exact_tails: bool
-    _atoms: tuple[Array, Array]
     _table: Piecewise
-    _spans: list[tuple[float, float]]
     _turns: Array  # where the density may be singular
 
     def __init__(self, activation: Nonlinearity, spread: _Images, locations: Array, masses: Array) -> None:
@@ -140,19 +138,6 @@ class SquaredSlopes(OnPanels):
 
     def __repr__(self) -> str:
         return f"<squared slopes of {self._name}>"
-
-    def atoms(self) -> tuple[Array, Array]:
-        return self._atoms
-
-    def intervals(self) -> list[tuple[float, float]]:
-        return list(self._spans)
-
-    def _hull(self) -> tuple[float, float]:
-        return self._extent
-
-    @cached_property
-    def _extent(self) -> tuple[float, float]:
-        return self.support()
 
     @cached_property
     def _panels(self) -> Panels:
